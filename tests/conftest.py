@@ -56,7 +56,7 @@ def sentinel_url():
 def _emptied_after(url):
     with LocalApi(url) as api:
         yield api
-        for name in api.store.catalog.names():
+        for name in api.store.experiments.names():
             api.store.delete(name)
         assert api.store.backend.client.keys(**_everywhere(url)) == [], "keys leaked"
 

@@ -9,6 +9,6 @@ if TYPE_CHECKING:
 def create_app() -> "Flask":
     """The WSGI application, configured from the environment."""
     # Imported here so that `upperhand.client` loads no Flask, Redis or numpy.
-    from upperhand.web.app import from_environment
+    from upperhand.server.application import from_environment
 
     return from_environment()

@@ -60,7 +60,7 @@ def test_a_session_holds_on_any_worker_until_it_expires_or_the_key_changes(local
     cookie = Visitor(local.app).client.get_cookie("upperhand").value
 
     def status(keys):
-        client = build(local.store, keys, Access(keys)).test_client()
+        client = build(local.store, local.dispatcher, keys, Access(keys)).test_client()
         client.set_cookie("upperhand", cookie)
         return client.get("/dashboard/new").status_code
 

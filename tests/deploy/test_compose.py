@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.service import clean_environment
-from upperhand.web.settings import Settings
+from upperhand.server.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 

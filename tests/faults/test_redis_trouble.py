@@ -44,9 +44,9 @@ def test_pages_get_a_fallback_and_service_returns_unaided(stack, trouble):
 def test_a_worker_that_served_no_call_still_falls_back_to_the_pin():
     with RedisServer() as redis, LocalApi(redis.url) as one, LocalApi(redis.url) as other:
         experiment = one.create()
-        other.store.catalog.refresh()
+        other.store.experiments.refresh()
         experiment.act("pin", "C")
-        other.store.catalog.refresh()
+        other.store.experiments.refresh()
         redis.kill()
         assert other.ok("POST", "/select", {"experiment": experiment.name})["arm"] == "C"
         assert other.send("POST", "/select", {"experiment": "unseen"}).status == 503
@@ -120,7 +120,7 @@ def test_an_evicting_redis_leaves_an_experiment_whole_or_gone(policy):
 def test_a_lost_index_mends_itself(local):
     name = local.create().name
     local.store.backend.client.delete("upperhand:{.index}:due", "upperhand:{.index}:changed")
-    local.store.catalog.refresh()
+    local.store.experiments.refresh()
     assert [each["name"] for each in local.ok("GET", "/experiments")["experiments"]] == [name]
 
 

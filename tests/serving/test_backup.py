@@ -10,7 +10,7 @@ from tests.support.crowd import Crowd
 from tests.support.redis_servers import RedisServer
 from tests.support.service import Service
 from upperhand.model.errors import Refusal
-from upperhand.store import backup
+from upperhand.store.backup import transfer as backup
 
 DATA = Path(__file__).parent.parent / "data"
 USERS = [{"user_id": f"user {n}", "segment": "s"} for n in range(900)]
@@ -116,7 +116,7 @@ def test_one_existing_experiment_stops_the_whole_restore(local, tmp_path):
     kept.select()
     with pytest.raises(Refusal, match=f"Already here: {kept.name}"):
         backup.restore(local.store.backend, tmp_path / "file")
-    assert (local.store.catalog.names(), kept.stats()["total_pulls"]) == ([kept.name], 1)
+    assert (local.store.experiments.names(), kept.stats()["total_pulls"]) == ([kept.name], 1)
 
 
 def test_a_restore_into_too_small_a_redis_leaves_nothing(local, tmp_path):

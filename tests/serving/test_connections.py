@@ -9,7 +9,7 @@ from tests.support.redis_servers import RedisServer, cluster, free_port
 from tests.support.service import Service
 from tests.support.waiting import eventually
 from upperhand.model.keys import SettingsError
-from upperhand.store.urls import connector
+from upperhand.store.redis.topology import connector
 
 # The rule that docs/deploying.md gives.
 USER = "user app on >secret ~upperhand:* +@all -@dangerous"

@@ -16,7 +16,7 @@ from tests.support.service import KEY_VARIABLES, UPPERHAND, Service, children
 from tests.support.waiting import eventually
 from upperhand.cli import keyfile
 from upperhand.model.keys import SettingsError
-from upperhand.web.settings import Settings
+from upperhand.server.settings import Settings
 
 NO_KEYS = dict.fromkeys(KEY_VARIABLES, "")
 

@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from upperhand.analysis.archive import fold
+from upperhand.jobs.upkeep import Upkeep
 from upperhand.model.keys import Keys
+from upperhand.serving.dispatcher import Dispatcher
 from upperhand.store.store import Store
 from upperhand.web.access import Access
 from upperhand.web.app import build
@@ -122,14 +123,15 @@ class LocalApi(Api):
     """The application in this process, with a clock that tests move and upkeep that they call."""
 
     def __init__(self, redis_url):
-        self.store = Store(redis_url, fold)
-        self.app = build(self.store, KEYS, Access(KEYS, {ORIGIN}))
+        self.store = Store(redis_url)
+        self.dispatcher = Dispatcher(self.store)
+        self.app = build(self.store, self.dispatcher, KEYS, Access(KEYS, {ORIGIN}))
 
     def advance(self, seconds):
         self.store.backend.skew += round(seconds * 1000)
 
     def upkeep(self):
-        while self.store.upkeep.visit_due():
+        while Upkeep(self.store).visit_due():
             pass
 
     def _exchange(self, method, path, data, headers):
@@ -140,7 +142,7 @@ class LocalApi(Api):
         return self
 
     def __exit__(self, *_):
-        self.store.close()
+        self.dispatcher.close()
 
 
 class HttpApi(Api):

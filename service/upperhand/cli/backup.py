@@ -10,9 +10,9 @@ import click
 from upperhand.cli import keyfile
 from upperhand.model.errors import Refusal
 from upperhand.model.keys import SettingsError
-from upperhand.store import backup as copying
-from upperhand.store.backend import Backend
-from upperhand.store.private import InUse, PrivateRedis
+from upperhand.server.embedded_redis import EmbeddedRedis, InUse
+from upperhand.store.backup import transfer
+from upperhand.store.redis.backend import Backend
 
 _redis_url = click.option("--redis-url", help="[default: $REDIS_URL, else the private Redis]")
 _data_dir = click.option(
@@ -30,7 +30,7 @@ def backup(file: Path, redis_url: str | None, data_dir: Path | None) -> None:
     """Write all experiments to FILE, with their counts, users and pending decisions."""
     if not file.parent.is_dir():
         raise click.BadParameter(f"there is no folder {file.parent}.", param_hint="FILE")
-    click.echo(f"Wrote {_copy(copying.back_up, file, redis_url, data_dir)} to {file}")
+    click.echo(f"Wrote {_copy(transfer.back_up, file, redis_url, data_dir)} to {file}")
 
 
 @click.command()
@@ -39,7 +39,7 @@ def backup(file: Path, redis_url: str | None, data_dir: Path | None) -> None:
 @_data_dir
 def restore(file: Path, redis_url: str | None, data_dir: Path | None) -> None:
     """Add the experiments in FILE. If one exists already, nothing changes."""
-    click.echo(f"Restored {_copy(copying.restore, file, redis_url, data_dir)} from {file}")
+    click.echo(f"Restored {_copy(transfer.restore, file, redis_url, data_dir)} from {file}")
 
 
 def _copy(
@@ -49,8 +49,8 @@ def _copy(
         raise click.UsageError("Give --redis-url or --data-dir, not both.")
     url = url or (None if data_dir else os.environ.get("REDIS_URL"))
     data_dir = data_dir or keyfile.DATA_DIR
-    private = PrivateRedis(data_dir)
-    if not url and work is copying.back_up and not private.has_data:
+    private = EmbeddedRedis(data_dir)
+    if not url and work is transfer.back_up and not private.has_data:
         raise click.ClickException(f"{data_dir} holds no data. Give --data-dir or --redis-url.")
     try:
         if not url:

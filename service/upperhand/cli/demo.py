@@ -56,9 +56,10 @@ told: watch the traffic move. The admin key is the end of the link. Ctrl-C stops
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
 def demo(host: str, port: int) -> None:
     """Watch traffic move to the best arm, on throwaway data."""
-    from upperhand.cli import server  # the visitors' process imports this module, and needs none
-    from upperhand.store.private import find_program
-    from upperhand.store.urls import MEMORY
+    # The visitors' process imports this module, and needs none of these.
+    from upperhand.server.embedded_redis import find_program
+    from upperhand.server.run import run
+    from upperhand.store.redis.topology import MEMORY
 
     # Its own keys and Redis, whatever the environment says: a demo must not touch real data.
     environment = keyfile.generate() | ({} if find_program() else {"REDIS_URL": MEMORY})
@@ -70,9 +71,7 @@ def demo(host: str, port: int) -> None:
         crowds.append(subprocess.Popen([sys.executable, "-m", __name__], env=variables))
 
     try:
-        server.run(
-            environment, host=host, port=port, workers=1, data_dir=Path(directory), on_ready=ready
-        )
+        run(environment, host=host, port=port, workers=1, data_dir=Path(directory), on_ready=ready)
     except (SettingsError, OSError) as error:
         raise click.ClickException(str(error)) from None
     finally:

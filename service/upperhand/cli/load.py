@@ -13,11 +13,11 @@ import msgspec
 from upperhand.cli.remote import json_option, with_client
 from upperhand.cli.terminal import plain, say, say_json, say_table
 from upperhand.client import Client
+from upperhand.loadtest.driver import Latency, Report, run
+from upperhand.loadtest.visitors import Plan
 from upperhand.model.calls import MAX_BATCH
 from upperhand.model.policy import PolicyName
 from upperhand.simulation.arms import parse_arms
-from upperhand.simulation.load import Latency, Report, run
-from upperhand.simulation.load_visitors import Plan
 
 _SHARE = click.FloatRange(0, 1)
 _SHOWN_ARMS = 20
@@ -71,7 +71,7 @@ def load(
         report, pulls = run(client, plan, progress.show, partial(click.echo, err=True), keep=keep)
     say_json(msgspec.json.encode(report)) if as_json else _describe(report)
     if plot and pulls.any():
-        from upperhand.simulation import load_plot  # matplotlib is slow to load
+        from upperhand.loadtest import plot as load_plot  # matplotlib is slow to load
 
         try:
             load_plot.plot(plan, pulls, plot)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
-from upperhand.cli import keyfile, server
+from upperhand.cli import keyfile
 from upperhand.model.keys import Role, SettingsError
-from upperhand.store.urls import MEMORY
+from upperhand.server.run import run
+from upperhand.store.redis.topology import MEMORY
 
 _FIRST_CALL = """
 Try it from another terminal:
@@ -65,8 +66,6 @@ def serve(
                 click.echo(f"Generated keys in {keys}")
             environment = keyfile.read(keys) | environment
         workers = workers or min(max(os.cpu_count() or 1, 2), 8)
-        server.run(
-            environment, host=host, port=port, workers=workers, data_dir=data_dir, on_ready=ready
-        )
+        run(environment, host=host, port=port, workers=workers, data_dir=data_dir, on_ready=ready)
     except (SettingsError, OSError) as error:
         raise click.ClickException(str(error)) from None

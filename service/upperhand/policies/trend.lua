@@ -1,7 +1,7 @@
 -- Notices when all arms' rates rise together, and restates old pulls at the new level.
 -- Otherwise the arm being served takes the credit for the rise, and keeps the traffic for good.
 --
--- Traffic is cut into blocks, each an eighth of all before it. A Mantel-Haenszel ratio compares
+-- Dispatcher is cut into blocks, each an eighth of all before it. A Mantel-Haenszel ratio compares
 -- every arm's block with its own past. Falls need no help, since they send traffic to the other
 -- arms, and rewards still on their way look like a fall.
 local T = require("policies.tally")

@@ -1,20 +1,18 @@
 """Puts the Flask application together."""
 
-import os
 from time import perf_counter
 
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from upperhand.analysis.archive import fold
 from upperhand.model.errors import Refusal
 from upperhand.model.keys import Keys
+from upperhand.serving.dispatcher import Dispatcher
 from upperhand.store.store import Store
 from upperhand.web import (
     calls,
     dashboard,
     experiments,
-    logs,
     metrics,
     ofrep,
     openapi,
@@ -24,8 +22,6 @@ from upperhand.web import (
 from upperhand.web.access import Access
 from upperhand.web.bodies import BULK_LIMIT, reply
 from upperhand.web.lean import LeanFlask
-from upperhand.web.settings import Settings
-from upperhand.web.threads import aside
 
 _HTTP_ERRORS = {
     404: ("not_found", "There is no such path. /openapi.json lists them."),
@@ -48,12 +44,14 @@ class _Service(LeanFlask):
         return response
 
 
-def build(store: Store, keys: Keys, access: Access) -> Flask:
+def build(store: Store, dispatcher: Dispatcher, keys: Keys, access: Access) -> Flask:
     app = _Service(__name__)
     app.access = access
     app.config["MAX_CONTENT_LENGTH"] = BULK_LIMIT
     app.url_map.merge_slashes = False
-    for module in (calls, experiments, ofrep, operations):
+    app.register_blueprint(calls.blueprint(dispatcher, access))
+    app.register_blueprint(ofrep.blueprint(store, dispatcher, access))
+    for module in (experiments, operations):
         app.register_blueprint(module.blueprint(store, access))
     app.register_blueprint(openapi.blueprint())
     app.register_blueprint(script.blueprint())
@@ -61,17 +59,6 @@ def build(store: Store, keys: Keys, access: Access) -> Flask:
     app.register_error_handler(Refusal, _refused)
     app.register_error_handler(HTTPException, _failed)
     return app
-
-
-def from_environment() -> Flask:
-    return from_settings(Settings.from_environment(os.environ))
-
-
-def from_settings(settings: Settings) -> Flask:
-    logs.configure(settings.keys.texts)
-    store = Store(settings.redis_url, lambda *settled: aside(fold, *settled))
-    store.upkeep.start()
-    return build(store, settings.keys, Access(settings.keys, settings.origins))
 
 
 def _refused(refusal: Refusal) -> Response:

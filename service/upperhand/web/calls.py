@@ -8,17 +8,17 @@ from flask import Blueprint, Response, request
 from upperhand.model.calls import Answers, Call, Rank, Reward, Select
 from upperhand.model.keys import Role
 from upperhand.model.parsing import parse, parse_batch
-from upperhand.store.store import Store
+from upperhand.serving.dispatcher import Dispatcher
 from upperhand.web import metrics
 from upperhand.web.access import Access
 from upperhand.web.bodies import BULK_LIMIT, read_body, reply
 
 
-def blueprint(store: Store, access: Access) -> Blueprint:
+def blueprint(dispatcher: Dispatcher, access: Access) -> Blueprint:
     def single(kind: type[Call]) -> Response:
         environ = request.environ
         browser = access.require(environ, Role.BROWSER) is Role.BROWSER
-        (answer,) = store.serve([parse(read_body(environ), kind)], browser=browser)
+        (answer,) = dispatcher.serve([parse(read_body(environ), kind)], browser=browser)
         metrics.count(answer)
         return reply(answer)
 
@@ -26,7 +26,7 @@ def blueprint(store: Store, access: Access) -> Blueprint:
         environ = request.environ
         browser = access.require(environ, Role.BROWSER) is Role.BROWSER
         calls = parse_batch(read_body(environ, BULK_LIMIT), kind)
-        answers: list[Any] = store.serve(calls, browser=browser)
+        answers: list[Any] = dispatcher.serve(calls, browser=browser)
         metrics.count_all(answers)
         return reply(Answers(answers))
 

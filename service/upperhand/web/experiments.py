@@ -12,10 +12,10 @@ from upperhand.model.keys import Role
 from upperhand.model.parsing import parse
 from upperhand.model.reports import Listing
 from upperhand.store.store import Store
+from upperhand.threads import aside
 from upperhand.web.access import Access
 from upperhand.web.bodies import BULK_LIMIT, read_body, reply
 from upperhand.web.export import export
-from upperhand.web.threads import aside
 
 
 def blueprint(store: Store, access: Access) -> Blueprint:

@@ -12,6 +12,7 @@ from upperhand.model.keys import Role
 from upperhand.model.ofrep import Context, FlagFailure, FlagRequest, Flags, failure, flag
 from upperhand.model.parsing import parse
 from upperhand.model.text import NAME_PATTERN
+from upperhand.serving.dispatcher import Dispatcher
 from upperhand.store.store import Store
 from upperhand.web import metrics
 from upperhand.web.access import Access
@@ -22,7 +23,7 @@ _is_name = re.compile(NAME_PATTERN).match
 _NO_USER = problem("invalid_request", "Set the context's `targetingKey` to the user's id.")
 
 
-def blueprint(store: Store, access: Access) -> Blueprint:
+def blueprint(store: Store, dispatcher: Dispatcher, access: Access) -> Blueprint:
     routes = Blueprint("ofrep", __name__, url_prefix="/ofrep/v1/evaluate")
 
     def read(environ: WSGIEnvironment) -> tuple[Context, bool]:
@@ -38,7 +39,7 @@ def blueprint(store: Store, access: Access) -> Blueprint:
             # SDKs evaluate a flag many times a page, and each would count as a visitor.
             metrics.count(_NO_USER)
             return reply(FlagFailure("TARGETING_KEY_MISSING", _NO_USER.detail, name), 400)
-        (answer,) = store.serve([context.select(name, context.preview)], browser=browser)
+        (answer,) = dispatcher.serve([context.select(name, context.preview)], browser=browser)
         if isinstance(answer, Problem):
             return _failed(answer)
         assert isinstance(answer, Decision)
@@ -47,7 +48,7 @@ def blueprint(store: Store, access: Access) -> Blueprint:
 
     @routes.post("/flags")
     def bulk() -> Response:
-        answers = sorted(_preview_all(store, *read(request.environ)).items())
+        answers = sorted(_preview_all(store, dispatcher, *read(request.environ)).items())
         flags = [
             flag(answer) if isinstance(answer, Decision) else failure(answer, name)[0]
             for name, answer in answers
@@ -63,20 +64,24 @@ def blueprint(store: Store, access: Access) -> Blueprint:
     return routes
 
 
-def _preview_all(store: Store, context: Context, browser: bool) -> dict[str, Decision | Problem]:
+def _preview_all(
+    store: Store, dispatcher: Dispatcher, context: Context, browser: bool
+) -> dict[str, Decision | Problem]:
     answers: dict[str, Decision | Problem] = {}
 
     def preview(names: list[str]) -> None:
         for start in range(0, len(names), _AT_ONCE):
             some = names[start : start + _AT_ONCE]
-            served = store.serve([context.select(name, True) for name in some], browser=browser)
+            served = dispatcher.serve(
+                [context.select(name, True) for name in some], browser=browser
+            )
             answers.update(zip(some, served, strict=True))  # type: ignore[arg-type]
 
     preview([*store.known_names(browser=browser)])
     # Only now is it known whether Redis answers, and so whether asking it for news is quick.
     if not any(map(_is_fallback, answers.values())):
         try:
-            store.catalog.refresh()
+            store.experiments.refresh()
         except Refusal:
             if not answers:
                 raise

@@ -8,12 +8,12 @@ from upperhand.analysis.results import results
 from upperhand.model.errors import Refusal, quoted
 from upperhand.model.experiment import Action, Experiment
 from upperhand.store.store import Store
+from upperhand.threads import aside
 from upperhand.web.bodies import reply
 from upperhand.web.dashboard import form
 from upperhand.web.dashboard.rendering import page, see
 from upperhand.web.dashboard.report import Report
 from upperhand.web.export import export
-from upperhand.web.threads import aside
 
 _EXPERIMENT = "/dashboard/experiments/<name>"
 
@@ -83,7 +83,7 @@ def _form(store: Store, old: Experiment | None) -> Response:
 
 
 def _refuse_overwriting(store: Store, name: str, old: Experiment | None, seen: str | None) -> None:
-    if old is None and name in store.catalog.names():
+    if old is None and name in store.experiments.names():
         raise Refusal("conflict", f"There is already an experiment {quoted(name)}. Rename this.")
     if old and seen != form.revision(old):
         raise Refusal(

@@ -1,0 +1,1 @@
+"""Background work, each piece done by one worker at a time."""

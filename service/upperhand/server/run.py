@@ -1,0 +1,124 @@
+"""Runs gunicorn, and beside it a private Redis where there is no other."""
+
+import errno
+import os
+import resource
+import shutil
+import socket
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
+
+from upperhand.model.keys import SettingsError
+from upperhand.server import logs
+from upperhand.server.embedded_redis import EmbeddedRedis
+from upperhand.server.settings import Settings
+
+_CONNECTIONS = 4000  # for each worker
+
+
+def run(
+    environment: Mapping[str, str],
+    *,
+    host: str,
+    port: int,
+    workers: int,
+    data_dir: Path,
+    on_ready: Callable[[str], None],
+) -> None:
+    """Serve until stopped; `on_ready` gets the URL. Without REDIS_URL, data goes in `data_dir`."""
+    redis = None if environment.get("REDIS_URL") else EmbeddedRedis(data_dir)
+    metrics = tempfile.mkdtemp(prefix="upperhand-metrics-")
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
+    try:
+        if redis:
+            redis.start()
+            environment = {**environment, "REDIS_URL": redis.url}
+        settings = Settings.from_environment(environment)
+        listener = _listen(host, port)
+        shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        url = f"http://{shown}:{listener.getsockname()[1]}"
+        # gevent warns about redis.asyncio, which redis-py imports and nothing here uses.
+        warnings.filterwarnings("ignore", "Monkey-patching ssl after")
+        _allow_open_files(2 * _CONNECTIONS)
+        options = {
+            "bind": f"fd://{listener.detach()}",
+            "workers": workers,
+            "worker_class": "upperhand.web.worker.Worker",
+            "worker_connections": _CONNECTIONS,
+            "graceful_timeout": 20,
+            "control_socket_disable": True,
+            "loglevel": "warning",
+            "when_ready": lambda _: on_ready(url),
+        }
+        arbiter = _Supervisor(_Application(settings, options))
+        arbiter.redis = redis
+        logs.configure(settings.keys.texts)
+        arbiter.run()
+    finally:
+        shutil.rmtree(metrics, ignore_errors=True)
+        if redis:
+            redis.stop()
+
+
+class _Application(BaseApplication):  # type: ignore[misc]
+    def __init__(self, settings: Settings, options: dict[str, Any]) -> None:
+        self._settings, self._options = settings, options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> object:
+        # In the worker, after gevent has patched.
+        from upperhand.server.application import from_settings
+
+        return from_settings(self._settings)
+
+
+class _Supervisor(Arbiter):  # type: ignore[misc]
+    redis: EmbeddedRedis | None = None
+
+    def spawn_worker(self) -> Any:
+        try:
+            return super().spawn_worker()
+        except SystemExit as leaving:
+            if os.getpid() == self.pid:
+                raise
+            # A worker would unwind the stack it was forked on, and run its parent's clean-up.
+            os._exit(leaving.code if isinstance(leaving.code, int) else 0)
+
+    def manage_workers(self) -> None:
+        super().manage_workers()
+        if self.redis and self.redis.tend():
+            self.log.error("Redis had stopped, and is restarted")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    deadline = time.monotonic() + 3  # the workers of a killed service hold the port for a moment
+    while True:
+        try:
+            return socket.create_server((host, port), family=family)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE or time.monotonic() > deadline:
+                cause = (error.strerror or str(error)).partition(" (while")[0]
+                raise SettingsError(
+                    f"Cannot listen on {host}:{port}: {cause}. Give another --port or --host."
+                ) from None
+        time.sleep(0.1)
+
+
+def _allow_open_files(wanted: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (min(wanted, hard) if hard > 0 else wanted, hard)
+        )

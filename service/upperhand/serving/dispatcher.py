@@ -1,0 +1,176 @@
+"""Serves selects, ranks and rewards. One call, a batch and merged callers are the same code."""
+
+import os
+from collections.abc import Iterable, Sequence
+from random import getrandbits
+from typing import Any
+
+import msgspec
+
+from upperhand.model.calls import Answer, Call, Reward
+from upperhand.model.errors import Problem, Refusal
+from upperhand.serving.batcher import Batcher, Submission
+from upperhand.serving.commands import Command, command_for
+from upperhand.serving.replies import IGNORED, UNKNOWN_DECISION, answer, fallback
+from upperhand.store import layout
+from upperhand.store.compiled import DECISION_ID, Compiled
+from upperhand.store.redis.backend import Script, Unavailable
+from upperhand.store.store import Store
+
+# Redis runs one script at a time, so a call stops at a few milliseconds' work, counted in arms
+# scored. Experiments with many arms also queue apart, so that the others never wait behind them.
+_BUDGET = 10_000
+_ROUND_BUDGET = 20 * _BUDGET
+_OVERHEAD = 30  # of any order, in the same unit
+_OPENING = 150  # of any experiment
+_MANY_ARMS = 64
+
+
+class _Slice:
+    """The orders for one experiment in one round trip."""
+
+    __slots__ = ("compiled", "cost", "nonces", "orders", "parts")
+
+    def __init__(self, compiled: Compiled) -> None:
+        self.compiled, self.cost, self.nonces = compiled, 0, 0
+        self.orders: list[Command] = []
+        self.parts: list[tuple[Submission, list[Call]]] = []
+
+    def take(self, submission: Submission) -> int:
+        """Add as many of the submission's calls as fit. Returns their cost."""
+        compiled, start = self.compiled, len(submission.answers)
+        each = len(compiled.arms) + _OVERHEAD
+        if self.cost >= _BUDGET:
+            return 0
+        calls = submission.calls[start : start + 1 + (_BUDGET - self.cost) // each]
+        orders = [command_for(compiled, call, submission.browser) for call in calls]
+        decisions = len(orders) + orders[0].count  # a rank comes alone
+        self.parts.append((submission, calls))
+        self.orders += orders
+        self.cost += decisions * each
+        self.nonces += decisions
+        return decisions * each
+
+    def deliver(self, replies: list[bytes]) -> None:
+        compiled, answered = self.compiled, zip(self.orders, replies, strict=True)
+        for submission, calls in self.parts:
+            submission.answers += [
+                answer(compiled, call, order, reply)
+                for call, (order, reply) in zip(calls, answered, strict=False)
+            ]
+
+
+class Dispatcher:
+    def __init__(self, store: Store) -> None:
+        self._backend, self._experiments = store.backend, store.experiments
+        self._batchers: dict[tuple[str, bool], Batcher] = {}
+
+    def serve(self, calls: Sequence[Call | Problem], *, browser: bool = False) -> list[Answer]:
+        """An answer for each call, in order. A problem among the calls is its own answer."""
+        answers: list[Answer] = [UNKNOWN_DECISION] * len(calls)
+        places: dict[str, list[int]] = {}
+        for at, call in enumerate(calls):
+            if isinstance(call, Problem):
+                answers[at] = call
+            elif not isinstance(call, Reward) or call.experiment:
+                places.setdefault(call.experiment, []).append(at)  # type: ignore[arg-type]
+            elif not call.decision_id:
+                answers[at] = IGNORED if call.decision_id is None else UNKNOWN_DECISION
+            elif found := DECISION_ID.fullmatch(call.decision_id):
+                places.setdefault(found[1], []).append(at)
+        submissions = [
+            Submission(name, [calls[at] for at in ats], browser)  # type: ignore[misc]
+            for name, ats in places.items()
+        ]
+        batchers = [self._submit(submission) for submission in submissions]
+        for submission, batcher, ats in zip(submissions, batchers, places.values(), strict=True):
+            for at, result in zip(ats, self._finish(submission, batcher), strict=True):
+                answers[at] = result
+        return answers
+
+    def close(self) -> None:
+        for batcher in self._batchers.values():
+            batcher.close()
+
+    def _submit(self, submission: Submission) -> Batcher:
+        compiled = self._experiments.known.get(submission.name)
+        heavy = compiled is not None and len(compiled.arms) > _MANY_ARMS
+        name = (self._backend.shard(layout.key(submission.name)), heavy)
+        if (batcher := self._batchers.get(name)) is None:
+            started = Batcher(self._round, self._probe)
+            if (batcher := self._batchers.setdefault(name, started)) is not started:
+                started.close()
+        batcher.submit(submission)
+        return batcher
+
+    def _finish(self, submission: Submission, batcher: Batcher) -> list[Answer]:
+        batcher.wait(submission)
+        if not submission.failure:
+            return submission.answers
+        compiled, answers = self._experiments.known.get(submission.name), submission.answers[:]
+        rest = submission.calls[len(answers) :]
+        return answers + [
+            fallback(compiled, call, submission.browser, submission.failure) for call in rest
+        ]
+
+    def _probe(self, name: str) -> None:
+        self._backend.call("EXISTS", layout.key(name))
+
+    def _round(self, submissions: list[Submission]) -> Unavailable | None:
+        """One round trip. Jobs that it leaves unfinished come again."""
+        slices: dict[str, _Slice] = {}
+        unread, cost = set(), 0
+        for submission in submissions:
+            if cost > _ROUND_BUDGET:
+                break
+            if submission.name not in slices:
+                if (compiled := self._experiments.known.get(submission.name)) is None:
+                    unread.add(submission.name)
+                    continue
+                slices[submission.name] = _Slice(compiled)
+            cost += slices[submission.name].take(submission)
+
+        refusals: dict[str, Refusal] = {}
+        for (name, each), reply in zip(slices.items(), self._send(slices.values()), strict=True):
+            if isinstance(reply, list):
+                each.deliver(reply)
+            elif not reply:
+                unread.add(name)
+            elif isinstance(reply, Unavailable):
+                refusals[name] = reply
+            else:
+                refusals[name] = self._backend.script_failed(f"in {name}: {reply!r}")
+        if unread:
+            loaded = self._experiments.load_all(unread)
+            refusals |= {name: each for name, each in loaded.items() if isinstance(each, Refusal)}
+        if not refusals:
+            return None
+        for submission in submissions:
+            if submission.name in refusals:
+                submission.failure = refusals[submission.name].problem
+        return next((each for each in refusals.values() if isinstance(each, Unavailable)), None)
+
+    def _send(self, slices: Iterable[_Slice]) -> list[Any]:
+        """Each slice's reply. Small slices share a script call, unless keys must stay apart."""
+        groups: list[list[_Slice]] = []
+        room, apart = 0, self._backend.is_cluster
+        for each in slices:
+            if apart or (room := room - each.cost - _OPENING) < 0:
+                groups.append([])
+                room = _BUDGET - each.cost
+            groups[-1].append(each)
+        replies = self._backend.run_all([_script(group) for group in groups])
+        return [
+            reply
+            for group, some in zip(groups, replies, strict=True)
+            for reply in (some if isinstance(some, list) else [some] * len(group))
+        ]
+
+
+def _script(slices: list[_Slice]) -> Script:
+    work = [
+        (each.compiled.version.decode(), each.compiled.plan_json, each.orders) for each in slices
+    ]
+    nonces = os.urandom(6 * sum([each.nonces for each in slices]))
+    keys = [each.compiled.key for each in slices]
+    return Script("serving.lua.serve", keys, (getrandbits(31), nonces, msgspec.json.encode(work)))

@@ -1,0 +1,75 @@
+"""The backup file: gzipped JSON lines. A header, each experiment's fields in runs, then an end."""
+
+import gzip
+import os
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from upperhand.model.errors import Refusal
+from upperhand.model.text import Name
+from upperhand.store import layout
+from upperhand.store.experiments import newer_format
+
+_LONGEST_LINE = 256 * 1024 * 1024
+
+
+class _Header(Struct, tag="upperhand-backup"):
+    format: int
+    created: datetime | None = None
+
+
+class Run(Struct, tag="fields"):
+    """Some fields of an experiment's hash. JSON has them in base64."""
+
+    experiment: Name
+    fields: list[tuple[bytes, bytes]]
+
+
+class _End(Struct, tag="end"):
+    runs: int
+
+
+def write(path: Path, runs: Iterable[Run]) -> None:
+    """`path` is replaced only by a whole backup, which only its owner can read."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".upperhand-backup-") as scratch:
+        draft, count = Path(scratch, path.name), 0
+        draft.touch(0o600)
+        with draft.open("wb") as raw:
+            with gzip.open(raw, "wb", compresslevel=1) as file:
+                file.write(msgspec.json.encode(_Header(layout.FORMAT, datetime.now(UTC))) + b"\n")
+                for run in runs:
+                    file.write(msgspec.json.encode(run) + b"\n")
+                    count += 1
+                file.write(msgspec.json.encode(_End(count)) + b"\n")
+            raw.flush()
+            os.fsync(raw)
+        draft.replace(path)
+
+
+def read(path: Path) -> Iterator[Run]:
+    """Damage may show only at the end, where gzip keeps its checksum."""
+    try:
+        with gzip.open(path) as file:
+            header = msgspec.json.decode(file.readline(4096), type=_Header)
+            if header.format > layout.FORMAT:
+                raise newer_format(str(path), header.format)
+            decode, count = msgspec.json.Decoder(Run | _End).decode, 0
+            while isinstance(line := decode(file.readline(_LONGEST_LINE)), Run):
+                yield line
+                count += 1
+            if line.runs != count or file.read(1):
+                raise EOFError("its end does not match its contents")
+    except (gzip.BadGzipFile, zlib.error, EOFError, msgspec.DecodeError, UnicodeError) as error:
+        raise damaged(path, str(error)) from None
+
+
+def damaged(path: Path, cause: str) -> Refusal:
+    return Refusal(
+        "invalid_request", f"{path} is damaged, or is not an Upperhand backup ({cause})."
+    )

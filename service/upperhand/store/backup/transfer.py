@@ -1,0 +1,105 @@
+"""Copies experiments between Redis and a backup file, while the service keeps running."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from upperhand.model.errors import Refusal
+from upperhand.store import layout
+from upperhand.store.backup import file as backup_file
+from upperhand.store.backup.file import Run
+from upperhand.store.experiments import Experiments
+from upperhand.store.redis.backend import Backend, Unavailable
+
+_WAIT = 45  # seconds; longer than the lease of a backup that has died
+_ESSENTIAL = {b"version", b"format", b"experiment", b"head"}
+
+
+def back_up(backend: Backend, path: Path) -> list[str]:
+    """Write every experiment, each as it was at one instant. Returns their names."""
+    experiments = Experiments(backend)
+    written: list[str] = []
+    # The index may lack a name if Redis evicts, and a scan misses a shard that has left.
+    stored = (key.decode()[len("upperhand:{") : -1] for key in backend.scan(layout.key("*")))
+    names = sorted({*stored, *experiments.names()})
+
+    def runs() -> Iterator[Run]:
+        for name in names:
+            found = experiments.load_all([name])[name]
+            if isinstance(found, Refusal) and found.problem.status != 404:
+                raise found
+            for run in _snapshot(backend, name):
+                if written[-1:] != [name]:
+                    written.append(name)
+                yield run
+
+    backup_file.write(path, runs())
+    return written
+
+
+def restore(backend: Backend, path: Path) -> list[str]:
+    """Add the file's experiments, or none of them. Returns their names."""
+    names = _verify(path)
+    if taken := [name for name in names if backend.call("EXISTS", layout.key(name))]:
+        raise _exists(taken)
+    suffix = f":restoring:{secrets.token_hex(4)}"
+    copies: dict[str, str] = {}
+    try:
+        for run in backup_file.read(path):
+            first = run.experiment not in copies
+            copy = copies.setdefault(run.experiment, layout.key(run.experiment) + suffix)
+            if not backend.run("stage", [copy], int(first), *chain.from_iterable(run.fields)):
+                raise Unavailable("evicts keys, and has no room for this backup")
+        for name in names:
+            if not backend.run("adopt", [layout.key(name), copies[name]]):
+                raise _exists([name])
+            del copies[name]
+            Experiments(backend).announce(name)
+    finally:
+        with suppress(Unavailable):
+            for copy in copies.values():
+                backend.run("delete", [copy])
+    return names
+
+
+def _snapshot(backend: Backend, name: str) -> Iterator[Run]:
+    number, deadline = 1 + secrets.randbits(48), time.monotonic() + _WAIT
+
+    def step(what: str, cursor: bytes = b"0") -> Any:
+        return backend.run("snapshot", [layout.key(name)], what, number, cursor)
+
+    while (begun := step("begin")) == b"busy":
+        if time.monotonic() > deadline:
+            raise Refusal("conflict", f"Another backup is reading {name!r}. Try again after it.")
+        time.sleep(0.01)
+    cursor = b"" if begun == b"begun" else b"0"
+    while cursor != b"0":
+        if isinstance(reply := step("read", cursor or b"0"), bytes):
+            raise Refusal(
+                "conflict", f"{name!r} was reset or deleted during the backup. Try again."
+            )
+        cursor, *words = reply
+        yield Run(name, list(zip(words[::2], words[1::2], strict=True)))
+    while step("end") == b"busy":
+        pass
+
+
+def _verify(path: Path) -> list[str]:
+    """Read the whole file, so that damage shows before anything is stored."""
+    found: dict[str, set[bytes]] = {}
+    for run in backup_file.read(path):
+        essential = (field for field, _ in run.fields if field in _ESSENTIAL)
+        found.setdefault(run.experiment, set()).update(essential)
+    for name, fields in found.items():
+        if fields != _ESSENTIAL:
+            raise backup_file.damaged(path, f"{name!r} is not whole")
+    return list(found)
+
+
+def _exists(names: list[str]) -> Refusal:
+    some = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+    return Refusal("conflict", f"Already here: {some}. Delete first, or restore elsewhere.")

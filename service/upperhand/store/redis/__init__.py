@@ -1,0 +1,1 @@
+"""Connections to Redis, and running scripts on them. Knows nothing of experiments."""
