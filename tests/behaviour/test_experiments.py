@@ -64,7 +64,7 @@ def test_an_update_keeps_counts_and_an_arm_left_out_returns(api):
     assert experiment.select()["arm"] == "A"
     assert history(experiment)[1] == (
         "update",
-        "Added “D”; left out “A”, “B”; set policy to auto",
+        "Added “D”; left out “A”, “B”; changed policy from ucb1 (exploration 2.0) to auto",
     )
 
 

@@ -9,6 +9,7 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from upperhand.model.definition import Definition
+from upperhand.model.differences import differences
 from upperhand.model.errors import Refusal, quoted
 from upperhand.model.reports import State
 from upperhand.model.text import NAME_PATTERN, NAME_RULE
@@ -112,7 +113,7 @@ def update(old: Experiment, definition: Definition, usage: Usage, now: datetime)
             f"`arms` and `segments` may each hold {MAX_NAMES_EVER} names over an experiment's "
             "life. Reset it to forget those left out, or start a new one.",
         )
-    return _recorded(new, Change(now, "update", _differences(old.definition, definition)))
+    return _recorded(new, Change(now, "update", differences(old.definition, definition)))
 
 
 def act(old: Experiment, action: Action, arm: str, now: datetime) -> Experiment:
@@ -165,37 +166,6 @@ def _refuse_rewriting_the_past(old: Experiment, new: Experiment, usage: Usage) -
     else:
         return
     raise Refusal("conflict", f"{cause} once there are decisions. Keep it, or reset first.")
-
-
-def _differences(old: Definition, new: Definition) -> str:
-    was, now = ({arm.name: arm.payload for arm in each.listed} for each in (old, new))
-    kept = [name for name in now if name in was]
-    arms = {
-        "added": [name for name in now if name not in was],
-        "left out": [name for name in was if name not in now],
-        "changed the payload of": [name for name in kept if was[name] != now[name]],
-    }
-    parts = [f"{verb} {_some(names)}" for verb, names in arms.items() if names]
-    if kept != [name for name in was if name in now]:
-        parts.append("reordered the arms")
-    for field in Definition.__struct_fields__[1:]:
-        value = getattr(new, field)
-        if value is UNSET or value == getattr(old, field):
-            continue
-        if field == "policy":
-            parts.append(f"set policy to {new.chosen_policy.name}")
-        elif isinstance(value, Struct | list):
-            parts.append(f"changed {field}")
-        else:
-            shown = f"“{value}”" if field == "control" else str(value).lower()
-            parts.append(f"set {field} to {shown}")
-    text = "; ".join(parts)
-    return text[:1].upper() + text[1:]
-
-
-def _some(names: list[str]) -> str:
-    shown = ", ".join(f"“{name}”" for name in names[:3])
-    return f"{shown} and {len(names) - 3} more" if len(names) > 3 else shown
 
 
 def _extended(names: list[str], more: list[str]) -> list[str]:

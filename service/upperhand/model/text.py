@@ -10,6 +10,7 @@ NAME_PATTERN = rf"^{NAME}$(?!\n)"
 TEXT_PATTERN = r"^[^\x00-\x1f\x7f-\x9f]*$(?!\n)"
 NAME_RULE = "1 to 64 letters, digits, dots, dashes or underscores, starting with a letter or digit"
 MAX_TEXT = 200
+TIME_UNITS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 _CENTURY = 100 * 366 * 86400
 
 Name = Annotated[str, Meta(pattern=NAME_PATTERN)]
@@ -19,3 +20,16 @@ Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT, pattern=TEXT_PATTE
 Amount = Annotated[int, Meta(ge=-(10**15), le=10**15)] | Annotated[float, Meta(ge=-1e15, le=1e15)]
 Seconds = Annotated[int, Meta(ge=0, le=_CENTURY)] | Annotated[float, Meta(ge=0, le=_CENTURY)]
 Duration = Annotated[int, Meta(ge=1, le=_CENTURY)] | Annotated[float, Meta(ge=0.001, le=_CENTURY)]
+
+
+def in_whole_units(seconds: float) -> tuple[float, str]:
+    """A time in the largest unit that loses nothing: 5400 is (90, "minutes")."""
+    for unit, size in TIME_UNITS.items():
+        if seconds % size == 0:
+            return int(seconds // size), unit
+    return seconds, "seconds"
+
+
+def duration(seconds: float) -> str:
+    number, unit = in_whole_units(seconds)
+    return f"{number:,} {unit.removesuffix('s') if number == 1 else unit}"
