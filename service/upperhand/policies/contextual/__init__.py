@@ -1,0 +1,1 @@
+"""The `contextual` policy, as plain Python that does no I/O."""
