@@ -5,16 +5,14 @@ import re
 import secrets
 from pathlib import Path
 
-from upperhand.model.keys import Role
+from upperhand.model.keys import ENVIRONMENT_ROLES
 
 DATA_DIR = Path(".upperhand")
 FILE = "keys.env"
 
 
 def generate() -> dict[str, str]:
-    return {
-        role.variable: f"{role.name.lower()}-{secrets.token_hex(20)}" for role in reversed(Role)
-    }
+    return {role.variable: f"{role}-{secrets.token_hex(20)}" for role in ENVIRONMENT_ROLES}
 
 
 def read(path: Path) -> dict[str, str]:

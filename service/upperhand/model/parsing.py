@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw, inspect
 
 from upperhand.model.calls import MAX_BATCH, Batch
-from upperhand.model.errors import Problem, Refusal
+from upperhand.model.errors import Problem, Refusal, quoted
 from upperhand.model.policy import PolicyName
 from upperhand.model.text import NAME_PATTERN, NAME_RULE, TEXT_PATTERN
 
@@ -47,6 +47,22 @@ def parse_batch(body: bytes, kind: type[T]) -> list[T | Problem]:
         return _few(parse(body, _batch_of(kind)).requests)
     except Refusal:
         return [_item(item, kind) for item in _few(parse(body, Batch[Raw]).requests)]
+
+
+def parse_query(parameters: list[tuple[str, str]], kind: type[T]) -> T:
+    """A URL's parameters as `kind`. One that would be ignored is refused instead."""
+    known, given = _fields(kind, ""), {}
+    for name, value in parameters:
+        if name not in known:
+            mend = f"Use only: {', '.join(known)}." if known else "This route takes none."
+            raise Refusal("invalid_request", f"Unknown query parameter {quoted(name)}. {mend}")
+        if name in given:
+            raise Refusal("invalid_request", f"Give the query parameter `{name}` once.")
+        given[name] = value
+    try:
+        return msgspec.convert(given, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal("invalid_request", _explain(str(error), kind)) from None
 
 
 def _few(items: list[T]) -> list[T]:

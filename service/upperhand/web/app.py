@@ -3,10 +3,11 @@
 from time import perf_counter
 
 from flask import Flask, Response, request
+from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from upperhand.model.errors import Refusal
-from upperhand.model.keys import Keys
+from upperhand.model.keys import ACTOR, Keys
 from upperhand.serving.dispatcher import Dispatcher
 from upperhand.store.store import Store
 from upperhand.web import (
@@ -19,7 +20,7 @@ from upperhand.web import (
     operations,
     script,
 )
-from upperhand.web.access import Access
+from upperhand.web.access import Access, needs_of
 from upperhand.web.bodies import BULK_LIMIT, reply
 from upperhand.web.lean import LeanFlask
 
@@ -36,12 +37,24 @@ class _Service(LeanFlask):
 
     def full_dispatch_request(self) -> Response:
         started = perf_counter()
-        response = super().full_dispatch_request()
+        try:
+            response = super().full_dispatch_request()
+        finally:
+            ACTOR.set(None)
         environ, rule = request.environ, request.url_rule
         if "HTTP_ORIGIN" in environ:
             self.access.share(environ, response)
         metrics.observe(rule.rule if rule else "other", perf_counter() - started)
         return response
+
+    def dispatch_request(self) -> ResponseReturnValue:
+        current = request._get_current_object()  # type: ignore[attr-defined]
+        rule = current.url_rule
+        if rule is None or current.method == "OPTIONS" or rule.endpoint.startswith("dashboard."):
+            return super().dispatch_request()
+        view = self.view_functions[rule.endpoint]
+        arguments = self.access.admit(current.environ, needs_of(view), current.view_args)
+        return view(**arguments)  # type: ignore[return-value]
 
 
 def build(store: Store, dispatcher: Dispatcher, keys: Keys, access: Access) -> Flask:
@@ -49,10 +62,10 @@ def build(store: Store, dispatcher: Dispatcher, keys: Keys, access: Access) -> F
     app.access = access
     app.config["MAX_CONTENT_LENGTH"] = BULK_LIMIT
     app.url_map.merge_slashes = False
-    app.register_blueprint(calls.blueprint(dispatcher, access))
-    app.register_blueprint(ofrep.blueprint(store, dispatcher, access))
+    app.register_blueprint(calls.blueprint(dispatcher))
+    app.register_blueprint(ofrep.blueprint(store, dispatcher))
     for module in (experiments, operations):
-        app.register_blueprint(module.blueprint(store, access))
+        app.register_blueprint(module.blueprint(store))
     app.register_blueprint(openapi.blueprint())
     app.register_blueprint(script.blueprint())
     app.register_blueprint(dashboard.blueprint(store, keys))

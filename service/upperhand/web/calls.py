@@ -1,32 +1,35 @@
 """The routes that applications call: select, rank and reward."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from flask import Blueprint, Response, request
 
-from upperhand.model.calls import Answers, Call, Rank, Reward, Select
-from upperhand.model.keys import Role
+from upperhand.model.calls import Answer, Answers, Call, Rank, Reward, Select
+from upperhand.model.errors import Problem
+from upperhand.model.keys import Caller, Permission
 from upperhand.model.parsing import parse, parse_batch
 from upperhand.serving.dispatcher import Dispatcher
 from upperhand.web import metrics
-from upperhand.web.access import Access
+from upperhand.web.access import allow, caller, out_of_reach
 from upperhand.web.bodies import BULK_LIMIT, read_body, reply
 
 
-def blueprint(dispatcher: Dispatcher, access: Access) -> Blueprint:
+def blueprint(dispatcher: Dispatcher) -> Blueprint:
+    def serve(calls: Sequence[Call | Problem]) -> list[Answer]:
+        who = caller()
+        if who.experiments is not None:
+            calls = [_within_reach(who, call) for call in calls]
+        return dispatcher.serve(calls, browser=who.is_browser)
+
     def single(kind: type[Call]) -> Response:
-        environ = request.environ
-        browser = access.require(environ, Role.BROWSER) is Role.BROWSER
-        (answer,) = dispatcher.serve([parse(read_body(environ), kind)], browser=browser)
+        (answer,) = serve([parse(read_body(request.environ), kind)])
         metrics.count(answer)
         return reply(answer)
 
     def batch(kind: type[Select | Reward]) -> Response:
-        environ = request.environ
-        browser = access.require(environ, Role.BROWSER) is Role.BROWSER
-        calls = parse_batch(read_body(environ, BULK_LIMIT), kind)
-        answers: list[Any] = dispatcher.serve(calls, browser=browser)
+        answers: list[Any] = serve(parse_batch(read_body(request.environ, BULK_LIMIT), kind))
         metrics.count_all(answers)
         return reply(Answers(answers))
 
@@ -38,5 +41,13 @@ def blueprint(dispatcher: Dispatcher, access: Access) -> Blueprint:
         "/select/batch": partial(batch, Select),
         "/reward/batch": partial(batch, Reward),
     }.items():
-        routes.add_url_rule(path, path, view, methods=["POST"])
+        routes.post(path, endpoint=path)(allow(Permission.SERVE, filters=True)(view))
     return routes
+
+
+def _within_reach(who: Caller, call: Call | Problem) -> Call | Problem:
+    if isinstance(call, Problem):
+        return call
+    # A decision id is its experiment's name, a dot and a token.
+    name = (getattr(call, "decision_id", None) or "").rpartition(".")[0] or call.experiment
+    return out_of_reach(name).problem if name and not who.reaches(name) else call

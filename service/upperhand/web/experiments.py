@@ -1,4 +1,4 @@
-"""The routes that define, change and report on experiments. All need the admin key."""
+"""The routes that define, change and report on experiments."""
 
 from typing import get_args
 
@@ -8,46 +8,49 @@ from upperhand.analysis.results import results
 from upperhand.model.calls import ArmChoice, NoFields
 from upperhand.model.definition import Definition
 from upperhand.model.experiment import ARM_ACTIONS, Action
-from upperhand.model.keys import Role
+from upperhand.model.keys import Permission
 from upperhand.model.parsing import parse
 from upperhand.model.reports import Listing
 from upperhand.store.store import Store
 from upperhand.threads import aside
-from upperhand.web.access import Access
+from upperhand.web.access import allow, caller
 from upperhand.web.bodies import BULK_LIMIT, read_body, reply
 from upperhand.web.export import export
 
+_EDITS = [action for action in get_args(Action) if action != "reset"]
 
-def blueprint(store: Store, access: Access) -> Blueprint:
+
+def blueprint(store: Store) -> Blueprint:
     routes = Blueprint("experiments", __name__, url_prefix="/experiments")
 
-    @routes.before_request
-    def guard() -> None:
-        if request.method != "OPTIONS":
-            access.require(request.environ, Role.ADMIN)
-
     @routes.get("")
+    @allow(Permission.READ, filters=True)
     def listing() -> Response:
-        return reply(Listing(store.summaries()))
+        reaches = caller().reaches
+        return reply(Listing([each for each in store.summaries() if reaches(each.name)]))
 
     @routes.put("/<name>")
+    @allow(Permission.EDIT)
     def put(name: str) -> Response:
         definition = parse(read_body(request.environ, BULK_LIMIT), Definition)
         experiment, created = store.put(name, definition)
         return reply(experiment.definition, 201 if created else 200)
 
     @routes.get("/<name>")
+    @allow(Permission.READ)
     def get(name: str) -> Response:
         return reply(store.get(name).definition)
 
     @routes.delete("/<name>")
+    @allow(Permission.OWN)
     def delete(name: str) -> Response:
         store.delete(name)
         response = Response(status=204)
         del response.headers["Content-Type"]
         return response
 
-    @routes.post(f"/<name>/<any({','.join(get_args(Action))}):action>")
+    @routes.post(f"/<name>/<any({','.join(_EDITS)}):action>")
+    @allow(Permission.EDIT)
     def act(name: str, action: Action) -> Response:
         body = read_body(request.environ)
         if action in ARM_ACTIONS:
@@ -57,15 +60,23 @@ def blueprint(store: Store, access: Access) -> Blueprint:
             store.act(name, action)
         return reply(store.stats(name))
 
+    @routes.post("/<name>/reset")
+    @allow(Permission.OWN)
+    def reset(name: str) -> Response:
+        return act(name, "reset")
+
     @routes.get("/<name>/stats")
+    @allow(Permission.READ)
     def stats(name: str) -> Response:
         return reply(store.stats(name))
 
     @routes.get("/<name>/results")
+    @allow(Permission.READ)
     def get_results(name: str) -> Response:
         return reply(aside(results, store.evidence(name)))
 
     @routes.get("/<name>/decisions.<any(csv,jsonl):form>")
+    @allow(Permission.OWN)
     def decisions(name: str, form: str) -> Response:
         return export(store, name, form)
 

@@ -1,21 +1,20 @@
 """The routes that OpenFeature's OFREP providers call."""
 
 import re
-from wsgiref.types import WSGIEnvironment
 
 from flask import Blueprint, Response, request
 from msgspec import UNSET
 
 from upperhand.model.calls import Answer, Decision
 from upperhand.model.errors import Problem, Refusal, problem, unknown_experiment
-from upperhand.model.keys import Role
+from upperhand.model.keys import Caller, Permission
 from upperhand.model.ofrep import Context, FlagFailure, FlagRequest, Flags, failure, flag
 from upperhand.model.parsing import parse
 from upperhand.model.text import NAME_PATTERN
 from upperhand.serving.dispatcher import Dispatcher
 from upperhand.store.store import Store
 from upperhand.web import metrics
-from upperhand.web.access import Access
+from upperhand.web.access import allow, caller
 from upperhand.web.bodies import read_body, reply
 
 _AT_ONCE = 50  # previews in one round trip, so that other callers get their turns in between
@@ -23,16 +22,13 @@ _is_name = re.compile(NAME_PATTERN).match
 _NO_USER = problem("invalid_request", "Set the context's `targetingKey` to the user's id.")
 
 
-def blueprint(store: Store, dispatcher: Dispatcher, access: Access) -> Blueprint:
+def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
     routes = Blueprint("ofrep", __name__, url_prefix="/ofrep/v1/evaluate")
 
-    def read(environ: WSGIEnvironment) -> tuple[Context, bool]:
-        browser = access.require(environ, Role.BROWSER) is Role.BROWSER
-        return parse(read_body(environ) or b"{}", FlagRequest).context or Context(), browser
-
     @routes.post("/flags/<path:name>")
+    @allow(Permission.SERVE)
     def single(name: str) -> Response:
-        context, browser = read(request.environ)
+        context, browser = _context(), caller().is_browser
         if not _is_name(name):
             raise unknown_experiment(name)
         if context.targeting_key is None and not context.preview:
@@ -47,8 +43,9 @@ def blueprint(store: Store, dispatcher: Dispatcher, access: Access) -> Blueprint
         return reply(flag(answer))
 
     @routes.post("/flags")
+    @allow(Permission.SERVE, filters=True)
     def bulk() -> Response:
-        answers = sorted(_preview_all(store, dispatcher, *read(request.environ)).items())
+        answers = sorted(_preview_all(store, dispatcher, _context(), caller()).items())
         flags = [
             flag(answer) if isinstance(answer, Decision) else failure(answer, name)[0]
             for name, answer in answers
@@ -64,12 +61,18 @@ def blueprint(store: Store, dispatcher: Dispatcher, access: Access) -> Blueprint
     return routes
 
 
+def _context() -> Context:
+    return parse(read_body(request.environ) or b"{}", FlagRequest).context or Context()
+
+
 def _preview_all(
-    store: Store, dispatcher: Dispatcher, context: Context, browser: bool
+    store: Store, dispatcher: Dispatcher, context: Context, who: Caller
 ) -> dict[str, Decision | Problem]:
     answers: dict[str, Decision | Problem] = {}
+    browser = who.is_browser
 
-    def preview(names: list[str]) -> None:
+    def preview(known: set[str]) -> None:
+        names = [*filter(who.reaches, known)]
         for start in range(0, len(names), _AT_ONCE):
             some = names[start : start + _AT_ONCE]
             served = dispatcher.serve(
@@ -77,7 +80,7 @@ def _preview_all(
             )
             answers.update(zip(some, served, strict=True))  # type: ignore[arg-type]
 
-    preview([*store.known_names(browser=browser)])
+    preview(store.known_names(browser=browser))
     # Only now is it known whether Redis answers, and so whether asking it for news is quick.
     if not any(map(_is_fallback, answers.values())):
         try:
@@ -85,7 +88,7 @@ def _preview_all(
         except Refusal:
             if not answers:
                 raise
-        preview([*store.known_names(browser=browser) - answers.keys()])
+        preview(store.known_names(browser=browser) - answers.keys())
     return answers
 
 

@@ -1,12 +1,12 @@
 """/openapi.json, generated from the types that check requests and shape answers."""
 
-from functools import cache
+from functools import lru_cache
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import msgspec
-from flask import Blueprint
+from flask import Blueprint, Flask, Response, current_app
 
 from upperhand.model.calls import (
     MAX_BATCH,
@@ -22,11 +22,12 @@ from upperhand.model.calls import (
 )
 from upperhand.model.definition import Definition
 from upperhand.model.errors import STATUS, Problem
-from upperhand.model.keys import Role
+from upperhand.model.keys import HOLDERS, Permission
 from upperhand.model.ofrep import Flag, FlagFailure, FlagRequest, Flags
 from upperhand.model.reports import Health, Listing, Stats
 from upperhand.model.results import Results
 from upperhand.model.text import Name
+from upperhand.web.access import Needs, allow, needs_of
 from upperhand.web.bodies import reply
 
 Json = dict[str, Any]
@@ -43,7 +44,6 @@ class _Operation(NamedTuple):
     name: str
     route: str
     summary: str
-    role: Role | None
     answer: Any  # a type, a media type, or None for no content
     body: Any = None
     errors: tuple[int, ...] = (404,)  # beyond those that a key, a body and Redis bring
@@ -51,49 +51,53 @@ class _Operation(NamedTuple):
 
 
 _ONE, _FLAGS = "/experiments/{name}", "/ofrep/v1/evaluate/flags"
-_ANY, _ADMIN = Role.BROWSER, Role.ADMIN
 _CALL = (404, 409)
-_TAGS: dict[Role | None, str] = {_ANY: "Calls", _ADMIN: "Experiments"}
+_TAGS = {  # by the first part of the path
+    "experiments": "Experiments",
+    "keys": "Keys",
+    "ofrep": "OpenFeature",
+    "users": "Users",
+} | dict.fromkeys(("select", "rank", "reward", "track"), "Calls")
 
 # fmt: off
 _OPERATIONS = [
-    _Operation("select", "POST /select", "Choose an arm", _ANY, Decision, Select, _CALL),
-    _Operation("rank", "POST /rank", "Rank several arms", _ANY, Ranking, Rank, _CALL),
-    _Operation("reward", "POST /reward", "Report an outcome", _ANY, Receipt, Reward, (*_CALL, 410)),
-    _Operation("selectBatch", "POST /select/batch", "Make many selects", _ANY,
+    _Operation("select", "POST /select", "Choose an arm", Decision, Select, _CALL),
+    _Operation("rank", "POST /rank", "Rank several arms", Ranking, Rank, _CALL),
+    _Operation("reward", "POST /reward", "Report an outcome", Receipt, Reward, (*_CALL, 410)),
+    _Operation("selectBatch", "POST /select/batch", "Make many selects",
                _Many(Answers, (Decision, Problem)), _Many(Batch, (Select,)), ()),
-    _Operation("rewardBatch", "POST /reward/batch", "Report many outcomes", _ANY,
+    _Operation("rewardBatch", "POST /reward/batch", "Report many outcomes",
                _Many(Answers, (Receipt, Problem)), _Many(Batch, (Reward,)), ()),
-    _Operation("listExperiments", "GET /experiments", "List the experiments", _ADMIN, Listing,
+    _Operation("listExperiments", "GET /experiments", "List the experiments", Listing,
                errors=()),
-    _Operation("putExperiment", f"PUT {_ONE}", "Create or update an experiment", _ADMIN,
+    _Operation("putExperiment", f"PUT {_ONE}", "Create or update an experiment",
                Definition, Definition, also=201),
-    _Operation("getExperiment", f"GET {_ONE}", "Read a definition", _ADMIN, Definition),
-    _Operation("deleteExperiment", f"DELETE {_ONE}", "Erase an experiment", _ADMIN, None),
-    _Operation("pause", f"POST {_ONE}/pause", "Serve the control, uncounted", _ADMIN, Stats),
-    _Operation("resume", f"POST {_ONE}/resume", "Undo a pause or a pin", _ADMIN, Stats),
-    _Operation("reset", f"POST {_ONE}/reset", "Erase counts, users and decisions", _ADMIN, Stats),
-    _Operation("pin", f"POST {_ONE}/pin", "Serve one arm, uncounted", _ADMIN, Stats, ArmChoice),
-    _Operation("disable", f"POST {_ONE}/disable", "Stop serving an arm", _ADMIN, Stats, ArmChoice),
-    _Operation("enable", f"POST {_ONE}/enable", "Serve an arm again", _ADMIN, Stats, ArmChoice),
-    _Operation("getStats", f"GET {_ONE}/stats", "Read the policy's counts", _ADMIN, Stats),
-    _Operation("getResults", f"GET {_ONE}/results", "Read intervals and the winner", _ADMIN,
+    _Operation("getExperiment", f"GET {_ONE}", "Read a definition", Definition),
+    _Operation("deleteExperiment", f"DELETE {_ONE}", "Erase an experiment", None),
+    _Operation("pause", f"POST {_ONE}/pause", "Serve the control, uncounted", Stats),
+    _Operation("resume", f"POST {_ONE}/resume", "Undo a pause or a pin", Stats),
+    _Operation("reset", f"POST {_ONE}/reset", "Erase counts, users and decisions", Stats),
+    _Operation("pin", f"POST {_ONE}/pin", "Serve one arm, uncounted", Stats, ArmChoice),
+    _Operation("disable", f"POST {_ONE}/disable", "Stop serving an arm", Stats, ArmChoice),
+    _Operation("enable", f"POST {_ONE}/enable", "Serve an arm again", Stats, ArmChoice),
+    _Operation("getStats", f"GET {_ONE}/stats", "Read the policy's counts", Stats),
+    _Operation("getResults", f"GET {_ONE}/results", "Read intervals and the winner",
                Results),
-    _Operation("exportCsv", f"GET {_ONE}/decisions.csv", "Export decisions as CSV", _ADMIN,
+    _Operation("exportCsv", f"GET {_ONE}/decisions.csv", "Export decisions as CSV",
                "text/csv"),
     _Operation("exportJsonl", f"GET {_ONE}/decisions.jsonl", "Export decisions as JSON Lines",
-               _ADMIN, "application/x-ndjson"),
-    _Operation("evaluateFlag", f"POST {_FLAGS}/{{name}}", "Select through OpenFeature", _ANY,
+               "application/x-ndjson"),
+    _Operation("evaluateFlag", f"POST {_FLAGS}/{{name}}", "Select through OpenFeature",
                Flag, FlagRequest),
     _Operation("evaluateFlags", f"POST {_FLAGS}", "Preview all experiments through OpenFeature",
-               _ANY, _Many(Flags, (Flag, FlagFailure)), FlagRequest, (), also=304),
-    _Operation("health", "GET /healthz", "Check the process", None, Health, errors=()),
-    _Operation("ready", "GET /readyz", "Check that Redis takes writes", None, Health,
+               _Many(Flags, (Flag, FlagFailure)), FlagRequest, (), also=304),
+    _Operation("health", "GET /healthz", "Check the process", Health, errors=()),
+    _Operation("ready", "GET /readyz", "Check that Redis takes writes", Health,
                errors=(503,)),
-    _Operation("metrics", "GET /metrics", "Read Prometheus metrics", Role.CLIENT, "text/plain",
+    _Operation("metrics", "GET /metrics", "Read Prometheus metrics", "text/plain",
                errors=()),
-    _Operation("openapi", "GET /openapi.json", "Read this document", None, dict, errors=()),
-    _Operation("script", "GET /upperhand.js", "Fetch the browser client", None, "text/javascript",
+    _Operation("openapi", "GET /openapi.json", "Read this document", dict, errors=()),
+    _Operation("script", "GET /upperhand.js", "Fetch the browser client", "text/javascript",
                errors=(), also=304),
 ]
 # fmt: on
@@ -101,17 +105,24 @@ _OPERATIONS = [
 
 def blueprint() -> Blueprint:
     routes = Blueprint("openapi", __name__)
-    routes.add_url_rule("/openapi.json", "document", lambda: reply(document()))
+
+    @routes.get("/openapi.json")
+    @allow(None, query=None)
+    def openapi() -> Response:
+        return reply(_document(current_app._get_current_object()))  # type: ignore[attr-defined]
+
     return routes
 
 
-@cache
-def document() -> Json:
+@lru_cache(1)
+def _document(app: Flask) -> Json:
     schemas: Json = {}
     paths: dict[str, Json] = {}
     for operation in _OPERATIONS:
         method, path = operation.route.split()
-        paths.setdefault(path, {})[method.lower()] = _describe(operation, schemas)
+        endpoint, _ = app.url_map.bind("").match(path, method)
+        needs = needs_of(app.view_functions[endpoint])
+        paths.setdefault(path, {})[method.lower()] = _describe(operation, needs, schemas)
     return {
         "openapi": "3.1.0",
         "info": {
@@ -132,23 +143,27 @@ def document() -> Json:
     }
 
 
-def _describe(operation: _Operation, schemas: Json) -> Json:
-    role, ofrep = operation.role, _FLAGS in operation.route
-    ways = [] if role is None else ["bearer", "header", *["browser"] * (role is Role.BROWSER)]
+def _describe(operation: _Operation, needs: Needs, schemas: Json) -> Json:
+    permission, ofrep = needs.permission, _FLAGS in operation.route
+    ways = ["bearer", "header"] if permission else []
+    if permission is Permission.SERVE:
+        ways.append("browser")
+    roles = ", ".join(HOLDERS[permission]) if permission else ""
     described: Json = {
         "operationId": operation.name,
         "summary": operation.summary,
-        "description": f"Needs {role.variable} or a stronger key." if role else "Needs no key.",
-        "tags": ["OpenFeature" if ofrep else _TAGS.get(role, "Operations")],
+        "description": f"Roles that may call it: {roles}." if roles else "Needs no key.",
+        "tags": [_TAGS.get(operation.route.split("/")[1], "Operations")],
         "security": [{way: []} for way in ways],
     }
-    errors = {*operation.errors, *((401, 403, 503) if role else ())}
+    errors = {*operation.errors, *((400, 401, 403, 503) if permission else ())}
+    described["parameters"] = _query_parameters(needs, schemas)
     if "{name}" in operation.route:
         name = {"name": "name", "in": "path", "required": True, "schema": _schema(Name, schemas)}
-        described["parameters"] = [name]
+        described["parameters"].append(name)
         errors.add(409)
     if not operation.route.startswith(("GET", "DELETE")):
-        errors |= {400, 408, 413}
+        errors |= {408, 413}
     if operation.body:
         described["requestBody"] = {"required": True, "content": _content(operation.body, schemas)}
 
@@ -166,6 +181,18 @@ def _describe(operation: _Operation, schemas: Json) -> Json:
         for status, response in responses.items()
     }
     return described
+
+
+def _query_parameters(needs: Needs, schemas: Json) -> list[Json]:
+    return [
+        {
+            "name": field.encode_name,
+            "in": "query",
+            "required": field.required,
+            "schema": _schema(field.type, schemas),
+        }
+        for field in (msgspec.structs.fields(needs.query) if needs.query else ())
+    ]
 
 
 def _meaning(status: int, *, coded: bool) -> str:

@@ -4,6 +4,8 @@ from importlib.resources import files
 
 from flask import Blueprint, Response, request
 
+from upperhand.web.access import allow
+
 # A browser that has the script runs its copy at once, and checks for a newer one afterwards.
 _CACHING = "public, max-age=3600, stale-while-revalidate=2592000, stale-if-error=2592000"
 
@@ -13,6 +15,7 @@ def blueprint() -> Blueprint:
     source = files("upperhand").joinpath("client", "upperhand.js").read_bytes()
 
     @routes.get("/upperhand.js")
+    @allow(None, query=None)
     def script() -> Response:
         response = Response(source, content_type="text/javascript; charset=utf-8")
         response.headers["Cache-Control"] = _CACHING
