@@ -4,14 +4,14 @@ import math
 import sys
 from functools import partial
 from pathlib import Path
-from time import monotonic
 from typing import Any, get_args
 
 import click
 import msgspec
 
+from upperhand.cli.options import plot_option
 from upperhand.cli.remote import json_option, with_client
-from upperhand.cli.terminal import plain, say, say_json, say_table
+from upperhand.cli.terminal import Progress, plain, say, say_json, say_table
 from upperhand.client import Client
 from upperhand.loadtest.driver import Latency, Report, run
 from upperhand.loadtest.visitors import Plan
@@ -21,7 +21,6 @@ from upperhand.simulation.arms import parse_arms
 
 _SHARE = click.FloatRange(0, 1)
 _SHOWN_ARMS = 20
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 @click.command(context_settings={"show_default": True})
@@ -45,7 +44,7 @@ _PICTURES = (".png", ".svg", ".pdf")
     help="Seconds of outage to sit out.",
 )
 @click.option("--seed", default=0, type=click.IntRange(0))
-@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the run here.")
+@plot_option
 @click.option("--keep", is_flag=True, help="Leave the run's experiment on the service.")
 @json_option
 @with_client
@@ -59,16 +58,14 @@ def load(
     for option, value in settings.items():
         if isinstance(value, float) and math.isnan(value):
             raise click.BadParameter("it must be a number.", param_hint=f"--{option}")
-    if plot and not (plot.suffix.lower() in _PICTURES and plot.parent.is_dir()):
-        mend = f"name a {', '.join(_PICTURES)} file in a folder that exists."
-        raise click.BadParameter(mend, param_hint="--plot")
     try:
         plan = Plan(parse_arms(arms), **settings)
     except ValueError as error:
         raise click.BadParameter(plain(str(error)), param_hint="--arms") from None
 
-    with _Progress(plan.visitors) as progress:
-        report, pulls = run(client, plan, progress.show, partial(click.echo, err=True), keep=keep)
+    with Progress("Visiting") as progress:
+        show, warn = partial(progress, total=plan.visitors), partial(click.echo, err=True)
+        report, pulls = run(client, plan, show, warn, keep=keep)
     say_json(msgspec.json.encode(report)) if as_json else _describe(report)
     if plot and pulls.any():
         from upperhand.loadtest import plot as load_plot  # matplotlib is slow to load
@@ -81,26 +78,6 @@ def load(
         sys.exit(1)
     if report.visitors < plan.visitors:
         raise click.Abort
-
-
-class _Progress:
-    """On standard error: one line that is redrawn, or in a log a new one every few seconds."""
-
-    def __init__(self, total: int) -> None:
-        self._total, self._live = total, sys.stderr.isatty()
-        self._started = self._shown = monotonic()
-
-    def show(self, done: int) -> None:
-        if self._live or monotonic() > self._shown + 2:
-            self._shown = now = monotonic()
-            line = f"{done:,} of {self._total:,} visitors, {done / (now - self._started):,.0f}/s"
-            click.echo(f"\r{line}\x1b[K" if self._live else line, nl=not self._live, err=True)
-
-    def __enter__(self) -> "_Progress":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        click.echo("\r\x1b[K" * self._live, nl=False, err=True)
 
 
 def _describe(report: Report) -> None:

@@ -1,8 +1,6 @@
 """`upperhand simulate`: compare policies on made-up arms or past tests."""
 
 import json
-import sys
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,11 +9,22 @@ import click
 from click.core import ParameterSource
 
 from upperhand import simulation
+from upperhand.cli.options import columns_option, plot_option
+from upperhand.cli.terminal import Progress, plain, say_table
 from upperhand.simulation import Bernoulli, Outcome, SimulationError, World
 from upperhand.simulation.arms import parse_number
 
-_FOR_REPLAY = {"replay", "policies", "delay", "floor", "half_life", "seed", "plot", "as_json"}
-_PLOT_KINDS = (".png", ".svg", ".pdf")
+_FOR_REPLAY = {
+    "replay",
+    "columns",
+    "policies",
+    "delay",
+    "floor",
+    "half_life",
+    "seed",
+    "plot",
+    "as_json",
+}
 
 
 def _reads(form: str, read: Callable[[str], Any]) -> dict[str, Any]:
@@ -56,7 +65,12 @@ def _late(text: str) -> tuple[int, int]:
     help="bernoulli:0.3,0.5,0.9, poisson:1.5,2, normal:10/2,11/2 (mean/deviation) or "
     "revenue:0.03/40,0.02/70 (conversion/mean order).",
 )
-@click.option("--replay", metavar="FILE", help="A CSV file of test, arm, impressions, clicks.")
+@click.option(
+    "--replay",
+    metavar="FILE",
+    help="Past tests: test, arm, impressions and clicks, or arm and reward for each visitor.",
+)
+@columns_option("arm=variant,reward=converted")
 @click.option(
     "--policy",
     "policies",
@@ -90,28 +104,26 @@ def _late(text: str) -> tuple[int, int]:
 @click.option("--half-life", default=0.0, metavar="STEPS", help="Old evidence fades this fast.")
 @click.option("--range", "bounds", **_reads("MIN,MAX", _range), help="The declared reward range.")
 @click.option("--seed", default=0, show_default=True, help="The same seed gives the same result.")
-@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="PNG, SVG or PDF.")
+@plot_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 def simulate(plot: Path | None, as_json: bool, **options: Any) -> None:
     """Compare policies on your own numbers, without Redis."""
     if not options["replay"] and not options["arms"]:
         raise click.UsageError("give --arms, as in --arms bernoulli:0.3,0.5,0.9, or --replay FILE")
-    if plot and (plot.suffix.lower() not in _PLOT_KINDS or not plot.parent.is_dir()):
-        kinds = ", ".join(_PLOT_KINDS)
-        raise click.UsageError(f"--plot must be in a folder that exists, and end in one of {kinds}")
-    progress = _Progress()
+    if options["columns"] and not options["replay"]:
+        raise click.UsageError("--columns names the columns of a file: give --replay FILE")
     shared = {name: options[name] for name in ("seed", "floor", "half_life")}
     try:
         play = _replay if options["replay"] else _play
-        outcomes, title, facts = play(options, **shared, progress=progress)
+        with Progress("Simulating") as progress:
+            outcomes, title, facts = play(options, **shared, progress=progress)
     except SimulationError as error:
-        raise click.UsageError(str(error)) from None
-    finally:
-        progress.clear()
+        raise click.UsageError("\n".join(map(plain, str(error).splitlines()))) from None
     if as_json:
         click.echo(json.dumps({"policies": [outcome.summary() for outcome in outcomes], **facts}))
     else:
-        click.echo(f"{title}\n\n{_table(outcomes)}")
+        click.echo(f"{title}\n")
+        _say_outcomes(outcomes)
     if plot:
         from upperhand.simulation.plot import plot as draw  # matplotlib is slow to load
 
@@ -147,7 +159,9 @@ def _replay(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str,
             raise click.UsageError(
                 f"--replay plays each test once, as it was: drop {option.opts[0]}"
             )
-    worlds = simulation.read_tests(options["replay"], delay=options["delay"])
+    worlds = simulation.read_tests(
+        options["replay"], delay=options["delay"], columns=options["columns"]
+    )
     outcomes = simulation.simulate_each(worlds, options["policies"], **shared)
     steps, tests = sum(world.steps for world in worlds), len(worlds)
     title = (
@@ -156,12 +170,18 @@ def _replay(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str,
     return outcomes, title, {"tests": tests, "steps": steps}
 
 
-def _table(outcomes: Sequence[Outcome]) -> str:
-    rows = [
-        ["policy", "regret", "± error", "p99", "reward a step", "on best arm", "over even split"]
+def _say_outcomes(outcomes: Sequence[Outcome]) -> None:
+    header = [
+        "policy",
+        "regret",
+        "± error",
+        "p99",
+        "reward a step",
+        "on best arm",
+        "over even split",
     ]
     digits = 1 if max(outcome.regret for outcome in outcomes) >= 1 else 4
-    rows += [
+    rows = [
         [
             each.policy,
             f"{each.regret:z,.{digits}f}",
@@ -173,28 +193,4 @@ def _table(outcomes: Sequence[Outcome]) -> str:
         ]
         for each in outcomes
     ]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows
-    )
-
-
-class _Progress:
-    """Tells stderr how far a long run has come: in place on a terminal, else now and then."""
-
-    def __init__(self) -> None:
-        self._live, self._started = sys.stderr.isatty(), time.monotonic()
-        self._pause = 0.5 if self._live else 10
-        self._due, self._shown = self._started + self._pause, False
-
-    def __call__(self, done: int, total: int) -> None:
-        if (now := time.monotonic()) < self._due:
-            return
-        self._due, self._shown = now + self._pause, True
-        left = (now - self._started) * (total - done) / done
-        line = f"{done / total:.0%} of {total:,} steps, about {left:,.0f} s left"
-        click.echo(f"\r{line}\033[K" if self._live else line, err=True, nl=not self._live)
-
-    def clear(self) -> None:
-        if self._live and self._shown:
-            click.echo("\r\033[K", err=True, nl=False)
+    say_table(header, rows)

@@ -1,108 +1,98 @@
-"""Reads past A/B tests from a CSV file, as worlds to play again."""
+"""Reads past A/B tests from a table, as worlds to play again."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
+from upperhand.model.errors import quoted
 from upperhand.simulation.arms import Bernoulli, SimulationError
 from upperhand.simulation.world import World
+from upperhand.tables import Table, TableError, is_summary
 
-COLUMNS = ("test", "arm", "impressions", "clicks")
-_SEPARATORS = ",;\t|"
-_GROUPED = re.compile(r"[1-9]\d{0,2}([,.'’\s])\d{3}(\1\d{3})*")
-_SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+?\d\d?")
-_PLAIN = re.compile(r"\+?(\d{1,15})([.,]0{1,2})?")
+COLUMNS = ("test", "arm", "impressions", "clicks", "reward")
+_SUMMARY = re.compile(r"(average|avg|mean|median|overall|all|all arms|combined):?", re.IGNORECASE)
 
 
-def read_tests(path: str | Path, *, delay: int = 0) -> list[World]:
-    """One world a test: its click rates are the true means, its impressions the steps."""
-    tests: dict[str, dict[str, tuple[int, int]]] = {}
-    for row, (test, arm, shown, clicked), separator in _rows(Path(path)):
-        where = f"{path}, row {row}"
-        impressions = _count(shown, f"{where}: impressions", separator)
-        clicks = _count(clicked, f"{where}: clicks", separator)
-        if clicks > impressions:
-            raise SimulationError(f"{where}: {clicks:,} clicks exceed {impressions:,} impressions")
-        if impressions == 0:
-            raise SimulationError(f"{where}: no impressions, so no click rate; remove the row")
-        if arm in tests.setdefault(test, {}):
-            raise SimulationError(f"{where}: test {test!r} has arm {arm!r} twice; add them up")
-        tests[test][arm] = impressions, clicks
-    if not tests:
-        raise SimulationError(f"{path} has no rows below its header")
+@dataclass
+class _Arm:
+    row: int
+    impressions: int = 0
+    clicks: int = 0
+
+
+_Tests = dict[str, dict[str, _Arm]]
+
+
+def read_tests(
+    path: str | Path, *, delay: int = 0, columns: Mapping[str, str] | None = None
+) -> list[World]:
+    """One world a test: its click rates are the true means, its impressions the steps.
+
+    A row is an arm (`impressions`, `clicks`) or a visitor (`reward`, 0 or 1). Without a `test`
+    column the file is one test. `columns` maps those names to the file's own.
+    """
+    try:
+        with Table(path, optional=COLUMNS, columns=columns) as table:
+            table.require(*["test"] * bool(table["test"]))
+            counted = table["impressions"] or (table["clicks"] and not table["reward"])
+            tests = _read_arms(table) if counted else _read_visitors(table)
+    except TableError as error:
+        raise SimulationError(str(error)) from None
     worlds, random = [], Random(0)
     for test, arms in tests.items():
-        rates = [Bernoulli(clicks / impressions) for impressions, clicks in arms.values()]
+        rates = [Bernoulli(arm.clicks / arm.impressions) for arm in arms.values()]
         random.shuffle(rates)  # reports often list the winner first, which a tie rule would favour
         try:
-            worlds.append(World(rates, sum(shown for shown, _ in arms.values()), delay))
+            worlds.append(World(rates, sum(arm.impressions for arm in arms.values()), delay))
         except SimulationError as error:
-            raise SimulationError(f"{path}, test {test!r}: {error}") from None
+            raise SimulationError(f"{path}, test {quoted(test)}: {error}") from None
     return worlds
 
 
-def _rows(path: Path) -> Iterator[tuple[int, list[str], str]]:
-    """Each row's number as a spreadsheet shows it, its four cells, and the file's separator."""
+def _read_arms(table: Table) -> _Tests:
+    table.require("arm", "impressions", "clicks")
+    tests: _Tests = {}
+    for row in table:
+        test, name = table["test"].label(row), table["arm"].text(row)
+        impressions, clicks = table["impressions"].count(row) or 0, table["clicks"].count(row) or 0
+        if clicks > impressions:
+            raise table.error(f"{clicks:,} clicks exceed {impressions:,} impressions")
+        if impressions == 0:
+            raise table.error("no impressions, so no click rate; remove the row")
+        arms, loose = tests.setdefault(test, {}), " ".join(name.casefold().split())
+        if loose in arms:
+            raise table.error(f"test {quoted(test)} has arm {quoted(name)} twice; add them up")
+        if is_summary(name) or _SUMMARY.fullmatch(name) or _SUMMARY.fullmatch(test):
+            raise table.error("it looks like a summary; remove the row, or rename it")
+        arms[loose] = _Arm(table.row, impressions, clicks)
+    for arms in tests.values():
+        _refuse_sum(table, list(arms.values()))
+    return tests
+
+
+def _refuse_sum(table: Table, arms: list[_Arm]) -> None:
+    """Finds a row of totals under any name."""
+    totals = sum(arm.impressions for arm in arms), sum(arm.clicks for arm in arms)
+    for arm in arms:
+        if len(arms) > 2 and arm.clicks and (2 * arm.impressions, 2 * arm.clicks) == totals:
+            raise table.error("it is the sum of its test's other rows; remove it", arm.row)
+
+
+def _read_visitors(table: Table) -> _Tests:
     try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeError:
-        raise SimulationError(f'{path} is not UTF-8 text: save it as "CSV UTF-8"') from None
-    except OSError as error:
-        raise SimulationError(f"cannot read {path}: {error.strerror}") from None
-    try:
-        start, header, separator = _header(text, path)
-        places = [header.index(column) for column in COLUMNS]
-        for row, cells in _cells(text, separator):
-            if row <= start or not any(cells) or [cell.lower() for cell in cells] == header:
-                continue
-            if any(cells[len(header) :]):
-                raise SimulationError(
-                    f"{path}, row {row} has more cells than the header: "
-                    f"put quotes around any that holds a {separator!r}"
-                )
-            wanted = [cells[place] if place < len(cells) else "" for place in places]
-            if not all(wanted):
-                raise SimulationError(f"{path}, row {row}: {COLUMNS[wanted.index('')]} is empty")
-            yield row, wanted, separator
-    except csv.Error as error:
-        raise SimulationError(f"{path} is not valid CSV: {error}") from None
-
-
-def _cells(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    for row, cells in enumerate(reader, 1):
-        yield row, [cell.strip() for cell in cells]
-
-
-def _header(text: str, path: Path) -> tuple[int, list[str], str]:
-    missing = list(COLUMNS)
-    for separator in _SEPARATORS:
-        for row, cells in _cells(text[:100_000], separator):
-            names = [cell.lower() for cell in cells]
-            missing = min(missing, [column for column in COLUMNS if column not in names], key=len)
-            if missing:
-                continue
-            if twice := [column for column in COLUMNS if names.count(column) > 1]:
-                raise SimulationError(f"{path}, row {row} names the column {twice[0]} twice")
-            return row, names, separator
-    raise SimulationError(
-        f"{path} has no column named {' or '.join(missing)}: "
-        f"it needs a header row with {', '.join(COLUMNS)}"
-    )
-
-
-def _count(cell: str, what: str, separator: str) -> int:
-    if plain := _PLAIN.fullmatch(cell):
-        return int(plain[1])
-    if _SCIENTIFIC.fullmatch(cell) and (number := float(cell.replace(",", "."))).is_integer():
-        return int(number)
-    if len(cell) < 20 and (grouped := _GROUPED.fullmatch(cell)):
-        # Counts are whole, so 2.629 is in thousands. Only 2.000 could be either.
-        decimal_marks = "." if separator == "," else ".,"
-        if grouped[1] in decimal_marks and not grouped[2] and cell.endswith("000"):
-            raise SimulationError(f"{what} {cell!r} is ambiguous: write it in digits alone")
-        return int(re.sub(r"\D", "", cell))
-    raise SimulationError(f"{what} must be a whole number from 0, not {cell[:40]!r}")
+        table.require("arm", "reward")
+    except TableError as error:
+        other = "A file with a row for each arm needs impressions and clicks in place of reward."
+        raise TableError(f"{error}\n{other}") from None
+    tests: _Tests = {}
+    test, name, reward = table["test"], table["arm"], table["reward"]
+    reward.required = False  # an export leaves it empty where none came
+    for row in table:
+        arm = tests.setdefault(test.label(row), {}).setdefault(name.label(row), _Arm(table.row))
+        if (value := reward.number(row) or 0) not in (0, 1):
+            raise reward.error(f"must be 0 or 1, not {value:g}; `upperhand evaluate` takes amounts")
+        arm.impressions += 1
+        arm.clicks += int(value)
+    return tests
