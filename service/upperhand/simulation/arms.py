@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from upperhand.model.definition import MAX_ARMS
+
 Floats = NDArray[np.float64]
 
-MAX_ARMS = 1000
 _LARGEST = 1e12
 _TAIL = 5.0  # an unbounded arm's range reaches this many standard deviations
 

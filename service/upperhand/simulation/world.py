@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from upperhand.model.definition import MAX_SEGMENTS
-from upperhand.simulation.arms import MAX_ARMS, Arm, SimulationError, parse_arms, reward_range
+from upperhand.model.definition import MAX_ARMS, MAX_SEGMENTS
+from upperhand.simulation.arms import Arm, SimulationError, parse_arms, reward_range
 
 MAX_STEPS = 10**9
 MAX_SLOTS = 100
