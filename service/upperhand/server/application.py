@@ -1,7 +1,11 @@
 """Puts a worker together: the store, serving, background jobs and the routes."""
 
 import os
+import sys
+import tempfile
+from pathlib import Path
 
+import gevent
 from flask import Flask
 
 from upperhand.jobs.upkeep import Upkeep
@@ -9,16 +13,31 @@ from upperhand.server import logs
 from upperhand.server.settings import Settings
 from upperhand.serving.dispatcher import Dispatcher
 from upperhand.store.store import Store
+from upperhand.web import metrics
 from upperhand.web.access import Access
 from upperhand.web.app import build
 
 
 def from_environment() -> Flask:
-    return from_settings(Settings.from_environment(os.environ))
+    settings = Settings.from_environment(os.environ)
+    app = from_settings(settings)
+
+    # `gunicorn --preload` forks its workers after this, and no thread survives a fork.
+    def start_afresh() -> None:
+        app.wsgi_app = from_settings(settings).wsgi_app  # type: ignore[method-assign]
+
+    if "gunicorn.workers.ggevent" in sys.modules:  # its threads must start after it has patched
+        os.register_at_fork(after_in_child=lambda: gevent.spawn(start_afresh))
+    else:
+        os.register_at_fork(after_in_child=start_afresh)
+    return app
 
 
 def from_settings(settings: Settings) -> Flask:
     logs.configure(settings.keys.texts)
+    # The workers of one gunicorn have one parent.
+    by_parent = Path(tempfile.gettempdir(), f"upperhand-metrics-{os.getuid()}-{os.getppid()}")
+    metrics.share(Path(settings.metrics_folder or by_parent))
     store = Store(settings.redis_url)
     Upkeep(store).start()
     return build(store, Dispatcher(store), settings.keys, Access(settings.keys, settings.origins))

@@ -35,7 +35,7 @@ def run(
     """Serve until stopped; `on_ready` gets the URL. Without REDIS_URL, data goes in `data_dir`."""
     redis = None if environment.get("REDIS_URL") else EmbeddedRedis(data_dir)
     metrics = tempfile.mkdtemp(prefix="upperhand-metrics-")
-    os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
+    environment = {**environment, "PROMETHEUS_MULTIPROC_DIR": metrics}
     try:
         if redis:
             redis.start()

@@ -13,6 +13,7 @@ class Settings:
     keys: Keys
     redis_url: str = field(repr=False)
     origins: frozenset[str] = frozenset()
+    metrics_folder: str | None = None
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "Settings":
@@ -21,7 +22,8 @@ class Settings:
             raise SettingsError("Set REDIS_URL, or run `upperhand serve`, which starts a Redis.")
         connector(url)
         listed = environment.get("UPPERHAND_CORS_ORIGINS", "").replace(",", " ").split()
-        return cls(keys, url, frozenset(map(_origin, listed)))
+        origins = frozenset(map(_origin, listed))
+        return cls(keys, url, origins, environment.get("PROMETHEUS_MULTIPROC_DIR"))
 
 
 def _origin(text: str) -> str:
