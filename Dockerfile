@@ -2,7 +2,9 @@ FROM python:3.13-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY service service
+# The service draws no plots, so its image goes without matplotlib and what that brings.
 RUN python -m venv /opt/upperhand \
+    && sed -i.whole '/"matplotlib/d' pyproject.toml \
     && /opt/upperhand/bin/pip install --no-cache-dir -c constraints.txt .
 
 FROM python:3.13-slim

@@ -100,6 +100,16 @@ def test_a_lost_reply_counts_nothing_twice(service, gate, connect):
     assert (experiment.column("pulls"), experiment.column("rewards")) == ({"A": 4}, {"A": 1})
 
 
+def test_a_lost_reply_counts_once_for_a_user_who_is_not_sticky(service, gate, connect):
+    experiment, client = service.create("A", sticky_seconds=0), connect(gate.url)
+    gate.to_lose = 1
+    client.select(experiment.name, "user")
+    assert (gate.to_lose, experiment.column("pulls")) == (0, {"A": 1})
+    gate.to_lose = 1
+    client.select_batch([{"experiment": experiment.name, "user_id": "user"}])
+    assert (gate.to_lose, experiment.column("pulls")) == (0, {"A": 2})
+
+
 def test_a_retried_reward_by_user_keeps_to_its_decision(service, gate, connect):
     experiment, client = service.create(), connect(gate.url)
     experiment.select(user_id="user")

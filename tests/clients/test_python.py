@@ -80,6 +80,18 @@ def test_rank_and_batches(service, client):
     assert [row.reward for row in client.decisions(name)] == [None] * 2 + [1] * 1200
 
 
+@pytest.mark.parametrize("age", [0, 3600, np.float32(3600), -1, "soon", None, True])
+def test_a_batch_of_rewards_with_ages_gets_what_http_gets(service, client, age):
+    experiment = service.create("A")
+    experiment.selects([{"user_id": "client"}, {"user_id": "http"}])
+    call = {"experiment": experiment.name, "age_seconds": age}
+    (result,) = client.reward_batch([call | {"user_id": "client"}])
+    plain = call | {"user_id": "http", "age_seconds": np.array(age).item()}
+    expected = service.send("POST", "/reward", plain).json
+    assert getattr(result, "code", result) == (expected.get("result") or expected["code"])
+    assert (result == "counted") == (age == 0)
+
+
 def test_administration(client):
     name = f"admin-{uuid.uuid4().hex}"
     definition = client.put(name, {"arms": ["A", "B"]}, policy="uniform")

@@ -44,6 +44,14 @@ def test_the_images_start_command_passes_its_health_check(installed, redis_url):
     assert subprocess.run(check, env=service.environment, capture_output=True).returncode != 0
 
 
+def test_the_image_has_no_plotting_library_and_says_so_when_asked_to_plot(installed, tmp_path):
+    packages = {each.name for each in installed.parent.glob("lib/*/site-packages/*")}
+    assert "flask" in packages
+    assert not {"matplotlib", "PIL", "fontTools"} & packages
+    command = "simulate --arms bernoulli:0.1,0.2 --steps 10 --runs 1 --plot out.png 2>&1 || true"
+    assert "pip install matplotlib" in shell(f"{installed}/upperhand {command}", tmp_path)
+
+
 def test_the_readmes_quick_start_runs_as_printed(installed):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
     (quick_start,) = [block for block in blocks if "curl" in block]

@@ -10,8 +10,9 @@ import click
 
 from upperhand.cli import keyfile
 from upperhand.cli.terminal import plain
-from upperhand.client import Client, Unavailable, UpperhandError
+from upperhand.client import Client, UpperhandError
 from upperhand.client.admin import DEFAULT_URL
+from upperhand.client.errors import NoService
 from upperhand.model.keys import Role
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -41,8 +42,9 @@ def with_client(command: Callable[..., None]) -> Callable[..., None]:
         except UpperhandError as error:
             message = str(error)
             if error.status in (401, 403):
-                message = f"The key in {source} is not the admin key of {client.url}."
-            elif isinstance(error, Unavailable) and client.url in message:
+                lacking = f" {message}" if error.code == "forbidden" else ""
+                message = f"The key in {source} is not the admin key of {client.url}.{lacking}"
+            elif isinstance(error, NoService):
                 message += " Start the service, or give its --url."
             raise click.ClickException(plain(message)) from None
 

@@ -6,8 +6,7 @@ from contextlib import suppress
 from threading import Lock
 
 from upperhand.client.connections import in_background
-from upperhand.client.errors import Unavailable, UpperhandError
-from upperhand.client.transport import NoAnswer
+from upperhand.client.errors import NoAnswer, Unavailable, UpperhandError
 from upperhand.model.errors import Problem
 
 _STRIKES = 3

@@ -136,7 +136,7 @@ class Client(Administration):
         except Unavailable as error:
             report("Holding rewards to send later", error.problem)
         except UpperhandError as error:
-            report("A reward was refused", error.problem)
+            report("A reward was refused", error.problem, by_user=experiment is not None)
             return "refused"
         return "queued" if link.outbox.add(outcome) else "refused"
 
@@ -187,14 +187,14 @@ def _repeatable(fields: Mapping[str, Any]) -> Mapping[str, Any]:
     """A select or rank that counts once, however often it is sent."""
     if fields.get("request_id") is not None or fields.get("preview"):
         return fields
-    return fields if fields.get("user_id") is not None else {**fields, "request_id": _new_id()}
+    return {**fields, "request_id": _new_id()}  # a user id is not enough: it may not be sticky
 
 
 def _outcome(given: Mapping[str, Any]) -> Outcome:
     fields = dict(given)
-    value = fields.get("reward")
-    if hasattr(value, "dtype"):  # numpy's numbers are not Python's
-        fields["reward"] = value.item()  # type: ignore[union-attr]
+    for name in ("reward", "age_seconds"):
+        if hasattr(fields.get(name), "dtype"):  # numpy's numbers are not Python's
+            fields[name] = fields[name].item()
     if "decision_id" not in fields:
         fields.setdefault("request_id", _new_id())
     return Outcome(fields, monotonic())

@@ -26,6 +26,14 @@ class Unavailable(UpperhandError):
     """The service gave no usable answer in time. The call may have been applied."""
 
 
+class NoService(Unavailable):
+    """Whatever is at the URL did not answer as Upperhand does."""
+
+
+class NoAnswer(NoService):
+    """Not even an error came back."""
+
+
 def unavailable(detail: str) -> Unavailable:
     return Unavailable(problem("unavailable", detail))
 
@@ -35,10 +43,10 @@ def is_passing(cause: Problem) -> bool:
     return cause.status >= 500 or cause.status in (408, 429)
 
 
-def report(consequence: str, cause: Problem) -> None:
+def report(consequence: str, cause: Problem, *, by_user: bool = False) -> None:
     """Log each kind of trouble every few seconds, however many pages meet it."""
     level = logging.WARNING if is_passing(cause) else logging.ERROR
-    if cause.status == 410 or (cause.status == 404 and cause.detail.startswith("`user_id`")):
+    if cause.code == "decision_expired" or (by_user and cause.code == "unknown_decision"):
         level = logging.INFO  # buyers who came late or never took part are no fault
     kind, now = (consequence, cause.code, level), monotonic()
     if _logged.get(kind, 0) > now:

@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Raw, Struct
 
 from upperhand.client.breaker import Breaker
-from upperhand.client.errors import Unavailable, UpperhandError, unavailable
+from upperhand.client.errors import NoAnswer, Unavailable, UpperhandError, unavailable
 from upperhand.client.outbox import Outbox, Outcome
-from upperhand.client.transport import Address, NoAnswer, Transport
+from upperhand.client.transport import Address, Transport
 from upperhand.model.calls import Answers, Receipt
 from upperhand.model.errors import Problem, problem
 

@@ -26,10 +26,11 @@ class Outcome(NamedTuple):
     at: float
 
     def as_of_now(self) -> dict[str, Any]:
-        """With its age, a reward by user cannot land on a decision made in the meantime."""
-        if "decision_id" in self.fields:
-            return self.fields
-        return self.fields | {"age_seconds": time.monotonic() - self.at}
+        """Aged by its wait here, so that it cannot land on a decision made in the meantime."""
+        age = self.fields.get("age_seconds", 0)
+        if type(age) not in (int, float) or age < 0:
+            return self.fields  # for the service to refuse
+        return self.fields | {"age_seconds": age + (time.monotonic() - self.at)}
 
 
 class Outbox:
@@ -111,5 +112,5 @@ class Outbox:
                 report("Holding rewards to send later", result)
                 again.append(outcome)
             elif isinstance(result, Problem):
-                report("A reward was refused", result)
+                report("A reward was refused", result, by_user="user_id" in outcome.fields)
         return again

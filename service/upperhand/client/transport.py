@@ -12,18 +12,14 @@ from urllib.parse import quote, urlsplit
 import msgspec
 
 from upperhand.client.connections import Exchange, Pool
-from upperhand.client.errors import Unavailable, UpperhandError, is_passing, unavailable
-from upperhand.model.errors import Problem
+from upperhand.client.errors import NoAnswer, NoService, Unavailable, UpperhandError, is_passing
+from upperhand.model.errors import Problem, problem
 
 T = TypeVar("T")
 
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(
     lambda kind: msgspec.json.Decoder(kind, float_hook=float)
 )
-
-
-class NoAnswer(Unavailable):
-    """Not even an error came back."""
 
 
 class Address:
@@ -118,12 +114,13 @@ class Transport:
             raise self._stranger(f"HTTP {status}") from None
         raise (Unavailable if is_passing(cause) else UpperhandError)(cause)
 
-    def _stranger(self, what: str) -> Unavailable:
-        return unavailable(f"The answer from {self._address.url} is not Upperhand's: {what}.")
+    def _stranger(self, what: str) -> NoService:
+        detail = f"The answer from {self._address.url} is not Upperhand's: {what}."
+        return NoService(problem("unavailable", detail))
 
     def _no_answer(self, error: Exception, seconds: float) -> NoAnswer:
         cause = f" within {seconds:g} s" if isinstance(error, TimeoutError) else f": {error}"
-        return NoAnswer(unavailable(f"No answer from {self._address.url}{cause[:300]}.").problem)
+        return NoAnswer(problem("unavailable", f"No answer from {self._address.url}{cause[:300]}."))
 
 
 def _chunks(response: HTTPResponse) -> Iterator[bytes]:
