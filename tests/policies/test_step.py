@@ -3,6 +3,7 @@
 import json
 import math
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 
@@ -46,9 +47,37 @@ def test_ucb1_follows_the_published_trace():
             assert [ucb1.scores()[arm] for arm in (1, 2, 3)] == pytest.approx(scores, abs=1e-6)
 
 
-@pytest.mark.parametrize("policy", [Ucb1(), Auto()], ids=["ucb1", "auto"])
-def test_arms_take_turns_until_rewards_arrive(policy):
-    assert play(player(policy), [0, 0, 0], 300) == [1, 2, 3] * 100
+def test_arms_take_turns_until_rewards_arrive():
+    assert play(player(Ucb1()), [0, 0, 0], 300) == [1, 2, 3] * 100
+    counts = Counter(play(player(Auto()), [0, 0, 0], 300))
+    assert all(90 <= counts[arm] <= 110 for arm in (1, 2, 3))
+
+
+@every_policy
+def test_a_range_far_from_zero_changes_no_choice(policy):
+    far = player(policy, min=1e13, max=1e13 + 1, default=1e13)
+    near = player(policy, min=1, max=2, default=1)
+    assert play(far, [0.2, 0.3, 0.25], 2000, 1e13 + 1) == play(near, [0.2, 0.3, 0.25], 2000, 2)
+
+
+def test_rewards_that_add_up_count_as_their_total():
+    whole, parts = player(Auto(), max=100), player(Auto(), max=100)
+    for subject, totals in [(whole, [30]), (parts, [10, 80, 30])]:
+        for arm in [1, 2, 3] * 40:
+            choice = subject.count(arm)
+            for previous, total in pairwise([None, *(each * arm / 4 for each in totals)]):
+                subject.learn(choice, total, previous=previous)
+    assert play(whole, [0.3, 0.2, 0.1], 300, 50) == play(parts, [0.3, 0.2, 0.1], 300, 50)
+
+
+def test_a_pull_chosen_elsewhere_counts_like_any_other():
+    chosen, told = player(Ucb1()), player(Ucb1())
+    for step in range(30):
+        for choice in chosen.rank(2):
+            counted = told.count(choice.arm, position=choice.position)
+            chosen.learn(choice, step % 2)
+            told.learn(counted, step % 2)
+    assert told.scores() == chosen.scores()
 
 
 @pytest.mark.parametrize("policy", POLICIES[:4], ids=lambda policy: policy.name)

@@ -1,6 +1,6 @@
 """The policies a definition can name, and the rules that the Lua decision step runs under."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
@@ -8,24 +8,35 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class _Policy(Struct, tag_field="name", forbid_unknown_fields=True, frozen=True):
+    adaptive: ClassVar[bool] = True  # whether rewards move its traffic
+    starves: ClassVar[bool] = False  # whether, without a floor, losers get too little to be judged
+
     @property
     def name(self) -> str:
         return str(self.__struct_config__.tag)
 
 
 class Ucb1(_Policy, tag="ucb1", frozen=True):
-    """Upper confidence bound. `scale` is the width of the reward range unless given."""
+    """Upper confidence bound. `scale` is the width of the reward range unless given.
+
+    `strict` is the textbook algorithm to the letter: no random ties, and no cap on a late arm.
+    """
 
     exploration: Annotated[float, Meta(ge=0, le=1e6)] = 2.0
     scale: Annotated[float, Meta(gt=0, le=1e16)] | UnsetType = UNSET
+    strict: bool | UnsetType = UNSET
 
 
 class Auto(_Policy, tag="auto", frozen=True):
     """Upperhand's own policy. It has no parameters."""
 
+    starves: ClassVar[bool] = True
+
 
 class Thompson(_Policy, tag="thompson", frozen=True):
     """Thompson sampling from Beta(1, 1)."""
+
+    starves: ClassVar[bool] = True
 
 
 class EpsilonGreedy(_Policy, tag="epsilon_greedy", frozen=True):
@@ -36,6 +47,8 @@ class EpsilonGreedy(_Policy, tag="epsilon_greedy", frozen=True):
 
 class Uniform(_Policy, tag="uniform", frozen=True):
     """An even split."""
+
+    adaptive: ClassVar[bool] = False
 
 
 Policy = Ucb1 | Auto | Thompson | EpsilonGreedy | Uniform

@@ -4,12 +4,13 @@
 --   z^2 = boldness * ln(OFFSET + (t + HEAD_START * span) / (THRIFT * arms * n))
 --
 -- As in MOSS, an arm that has had its fair share gets no bonus, so little is spent on near ties.
--- Unpulled arms go first. A tie goes to the arm whose last pull is oldest.
--- shape.lua supplies p and span; docs/policies.md explains the whole.
-local T = require("policies.tally")
-local shape = require("policies.shape")
-local WIDTH, PULLS, REWARDS, SUM, SHIFT = T.WIDTH, T.PULLS, T.REWARDS, T.SUM, T.SHIFT
-local ENERGY, TOTAL, SQUARES = T.ENERGY, T.TOTAL, T.SQUARES
+-- Unpulled arms go first. Arms within one reward's effect of the top are served at random.
+-- reward_shape.lua supplies p and span; docs/policies.md explains the whole.
+local S = require("policies.shared.statistics")
+local shape = require("policies.shared.reward_shape")
+local tie = require("policies.shared.choice").tie
+local WIDTH, PULLS, GAIN, SHIFT = S.WIDTH, S.PULLS, S.GAIN, S.SHIFT
+local SQUARES, TOTAL = S.SQUARES, S.TOTAL_PULLS
 local huge, log, sqrt = math.huge, math.log, math.sqrt
 
 local BOLDNESS, OFFSET, HEAD_START, THRIFT = 1.25, 0.55, 100, 2.2
@@ -25,33 +26,31 @@ local function risks(dispersion, m, mean, square, events)
 end
 
 return function(rules)
-  local default = rules.default
-
-  local function score(tally, candidates, scores)
+  local function score(evidence, candidates, scores)
     local size = #candidates
-    if tally[SQUARES] <= 0 or tally[TOTAL] <= 0 then -- nothing to go on: take turns
-      for i = 1, size do scores[i] = -tally[candidates[i] * WIDTH + PULLS] end
+    if not S.has_gains(evidence) then -- nothing to go on: take turns
+      for i = 1, size do scores[i] = -evidence[candidates[i] * WIDTH + PULLS] end
       return
     end
-    local low, range, p, dispersion, span = shape(tally, rules)
-    local fair = (tally[TOTAL] + HEAD_START * span) / (THRIFT * size)
+    local low, range, p, dispersion, span = shape(evidence, rules)
+    local fair = (evidence[TOTAL] + HEAD_START * span) / (THRIFT * size)
     local prior, least = span * p, span / 10
-    local boldness = BOLDNESS + LATE_BOLDNESS / (1 + (SEASONED * span / tally[TOTAL]) ^ 2)
+    local boldness = BOLDNESS + LATE_BOLDNESS / (1 + (SEASONED * span / evidence[TOTAL]) ^ 2)
     for i = 1, size do
       local at = candidates[i] * WIDTH
-      local n = tally[at + PULLS]
+      local n = evidence[at + PULLS]
       if n > 0 then
-        local exposure = n + tally[at + SHIFT]
-        local gain = tally[at + SUM] - default * tally[at + REWARDS]
+        local exposure = n + evidence[at + SHIFT]
+        local gain = evidence[at + GAIN]
         local mean = ((gain - low * exposure) / range + prior) / (exposure + span)
         local behind = OFFSET + fair / (n + least)
         if behind > 1 then
           local m = mean < 0 and 0 or mean > 1 and 1 or mean
           local g = boldness * log(behind) / (exposure + span)
           if dispersion < 0.999 then
-            local energy, unit = tally[at + ENERGY], (exposure + span) * range
-            local events = energy > 0 and gain * gain / energy or 0
-            local own, jackpot = risks(dispersion, m, gain / unit, energy / unit / range, events)
+            local squares, unit = evidence[at + SQUARES], (exposure + span) * range
+            local events = squares > 0 and gain * gain / squares or 0
+            local own, jackpot = risks(dispersion, m, gain / unit, squares / unit / range, events)
             mean, g = mean + g * jackpot, g * own
           end
           mean = mean + (g * (0.5 - m) + sqrt(g * (m - m * m + g / 4))) / (1 + g)
@@ -63,5 +62,15 @@ return function(rules)
     end
   end
 
-  return { score = score, follows_rises = true }
+  local function weigh(evidence, candidates, scores, best, chances)
+    local n = evidence[candidates[best] * WIDTH + PULLS]
+    local margin = sqrt(n) -- in pulls, while arms take turns
+    if S.has_gains(evidence) then
+      local _, _, p, _, span = shape(evidence, rules)
+      margin = span * p * (1 - p) / (n + span)
+    end
+    return tie(scores, #candidates, scores[best] - margin, chances)
+  end
+
+  return { score = score, weigh = weigh, follows_rises = true }
 end

@@ -1,16 +1,16 @@
--- Epsilon-greedy: with chance epsilon any arm, else the best mean so far.
+-- Epsilon-greedy (Sutton and Barto, 2018): with chance epsilon any arm, else the best mean so far.
 -- Means start at 0, and a tie goes to the first arm.
-local T = require("policies.tally")
-local WIDTH, PULLS, REWARDS, SUM = T.WIDTH, T.PULLS, T.REWARDS, T.SUM
+local S = require("policies.shared.statistics")
+local WIDTH, PULLS, GAIN = S.WIDTH, S.PULLS, S.GAIN
 
 return function(rules)
-  local default = rules.default
+  local unpulled = -rules.default -- the gain of a reward of 0
 
-  local function score(tally, candidates, scores)
+  local function score(evidence, candidates, scores)
     for i = 1, #candidates do
       local at = candidates[i] * WIDTH
-      local n = tally[at + PULLS]
-      scores[i] = n > 0 and (tally[at + SUM] + default * (n - tally[at + REWARDS])) / n or 0
+      local n = evidence[at + PULLS]
+      scores[i] = n > 0 and evidence[at + GAIN] / n or unpulled
     end
   end
 

@@ -1,8 +1,8 @@
 -- Thompson sampling: the highest draw from Beta(1 + wins, 1 + losses).
 -- A reward between the bounds is that fraction of a win. No reward in the range varies more than
 -- a coin with the same mean, so the posterior is never too sure.
-local T = require("policies.tally")
-local WIDTH, PULLS, REWARDS, SUM = T.WIDTH, T.PULLS, T.REWARDS, T.SUM
+local S = require("policies.shared.statistics")
+local WIDTH, PULLS, GAIN = S.WIDTH, S.PULLS, S.GAIN
 local exp, log, sqrt = math.exp, math.log, math.sqrt
 local LOG4, LOG5 = log(4), log(5)
 
@@ -32,17 +32,17 @@ local function beta(a, b, random)
 end
 
 return function(rules, random)
-  local default, low, range = rules.default, rules.min, rules.max - rules.min
+  local low, range = rules.min - rules.default, rules.max - rules.min
 
-  local function score(tally, candidates, scores)
+  local function score(evidence, candidates, scores)
     for i = 1, #candidates do
       local at = candidates[i] * WIDTH
-      local n = tally[at + PULLS]
-      local wins = (tally[at + SUM] + default * (n - tally[at + REWARDS]) - low * n) / range
+      local n = evidence[at + PULLS]
+      local wins = (evidence[at + GAIN] - low * n) / range
       if wins < 0 then wins = 0 elseif wins > n then wins = n end
       scores[i] = beta(1 + wins, 1 + n - wins, random)
     end
   end
 
-  return { score = score, sampled = true }
+  return { score = score, random_scores = true }
 end

@@ -29,13 +29,13 @@ class Player:
     ) -> None:
         self._engine = Engine(dialect)
         self._open = self._engine.load("policies.learner").open
-        self._shelf = self._engine.load("simulation.shelves")()
+        self._memory = self._engine.load("simulation.memory")()
         self._random = random or Random(seed).random
         self.update(rules)
 
     def update(self, rules: Rules) -> None:
         """Change the rules and keep the counts, as a PUT does."""
-        self._learner = self._open(self._engine.table(rules), self._shelf, self._random)
+        self._learner = self._open(self._engine.table(rules), self._memory, self._random)
         self._every_arm = self._engine.table(list(range(1, rules.arms + 1)))
 
     def choose(
@@ -55,11 +55,23 @@ class Player:
         arms, chances = self._learner.rank(self._candidates(eligible), count, segment, now)
         return [Choice(arms[at], chances[at], segment, at, now) for at in range(1, len(arms) + 1)]
 
-    def learn(self, choice: Choice, reward: float, *, now: float | None = None) -> None:
-        """Report a choice's reward, at most once. Unreported, it is worth `rules.default`."""
+    def count(self, arm: int, *, segment: int = 0, position: int = 0, now: float = 0.0) -> Choice:
+        """Count a pull that was chosen elsewhere."""
+        self._learner.count(arm, segment, position, now)
+        return Choice(arm, None, segment, position, now)
+
+    def learn(
+        self,
+        choice: Choice,
+        reward: float,
+        *,
+        now: float | None = None,
+        previous: float | None = None,
+    ) -> None:
+        """Report a choice's total reward. To change it, give the `previous` total too."""
         arrived = choice.time if now is None else now
         self._learner.learn(
-            choice.arm, choice.segment, choice.position, choice.time, reward, arrived
+            choice.arm, choice.segment, choice.position, choice.time, reward, arrived, previous
         )
 
     def scores(self, *, now: float = 0.0) -> dict[int, float]:

@@ -1,5 +1,5 @@
 -- Plays runs of one policy in one world. runner.py describes the world and reads the results.
-local open, new_shelves = require("policies.learner").open, require("simulation.shelves")
+local open, new_memory = require("policies.learner").open, require("simulation.memory")
 local has_ffi, ffi = pcall(_G.require, "ffi")
 local floor, min = math.floor, math.min
 
@@ -116,7 +116,7 @@ return function(rules, world, draws)
   -- One run: its regret, reward, an even split's regret, steps on the best arm, and the most
   -- steps that any one arm was wrongly served.
   function game.run(pause)
-    learner, served, waiting, head, tail = open(rules, new_shelves(), random), zeros(arms), {}, 1, 1
+    learner, served, waiting, head, tail = open(rules, new_memory(), random), zeros(arms), {}, 1, 1
     local regret, earned, baseline, hits, wrong, paused = 0, 0, 0, 0, 0, 0
     for _, piece in ipairs(world.pieces) do
       local a, b, c, d = play(world.stretches[piece[1]], piece[2], piece[3], piece[4])
