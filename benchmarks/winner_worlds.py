@@ -67,7 +67,7 @@ SWINGS = {"30% and 90% by turns": lambda arms: alike(arms, 0.3, change=3, cycle=
 def _lua():
     engine = Engine()
     play = engine.lua.execute(Path(__file__).with_name("winner.lua").read_text("utf-8"))
-    return engine, engine.load("policies.learner").open, engine.load("simulation.shelves"), play
+    return engine, engine.load("policies.learner").open, engine.load("simulation.memory"), play
 
 
 class Run:

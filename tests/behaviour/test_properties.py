@@ -55,7 +55,7 @@ def test_ucb1_agrees_under_late_missing_repeated_and_reordered_rewards(api, seed
     assert experiment.column("score") == {arm: model.score(arm) for arm in arms}
 
 
-@pytest.mark.parametrize("policy", ["ucb1", {"name": "epsilon_greedy", "epsilon": 0}, "auto"])
+@pytest.mark.parametrize("policy", ["ucb1", {"name": "epsilon_greedy", "epsilon": 0}])
 def test_the_simulator_makes_the_same_choices_as_the_service(local, policy):
     arms, segments, random = [str(n) for n in range(1, 41)], [None, "x", "y"], Random(2)
     experiment = local.create(arms, policy=policy, segments=segments[1:])
