@@ -45,10 +45,10 @@ def main():
     rows = []
     for name, run in {
         "Everything at once": partial(faults.everything_at_once, 100_000, 2500),
-        "Sentinel, primary killed": partial(faults.sentinel_failover, kill=True),
-        "Sentinel, planned failover": partial(faults.sentinel_failover, kill=False),
-        "The same, with writes paused": partial(faults.sentinel_failover, kill=False, pause=True),
-        "Cluster, primary killed": faults.cluster_failover,
+        "Sentinel, primary killed": partial(faults.sentinel_failover, kill=True, lag=0.2),
+        "`SENTINEL FAILOVER`": partial(faults.sentinel_failover, kill=False),
+        "Cluster, primary killed": partial(faults.cluster_failover, lag=0.2),
+        "The only replica freezes": partial(faults.lost_replica, faults.frozen),
         "Cluster, slot migration": faults.slot_migration,
     }.items():
         crowd, audit = run()

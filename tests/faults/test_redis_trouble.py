@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.api import LocalApi, in_parallel
 from tests.support.faults import frozen, full, read_only, stopped
-from tests.support.proxy import LossyProxy
+from tests.support.proxy import Proxy
 from tests.support.redis_servers import RedisServer
 from tests.support.service import Service
 from tests.support.waiting import eventually
@@ -75,7 +75,7 @@ def test_a_batch_over_many_experiments_waits_for_a_frozen_redis_once(monkeypatch
 
 
 def test_a_lost_reply_is_not_retried_and_the_callers_retry_counts_once():
-    with RedisServer() as redis, LossyProxy(redis.port) as proxy, LocalApi(proxy.url) as api:
+    with RedisServer() as redis, Proxy(redis.port) as proxy, LocalApi(proxy.url) as api:
         experiment = api.create()
         proxy.to_drop = 1
         assert experiment.select(request_id="r")["reason"] == "fallback"

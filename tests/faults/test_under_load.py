@@ -16,19 +16,29 @@ def test_nothing_acknowledged_is_lost_or_doubled_through_every_fault():
     assert crowd.setbacks["unavailable"] > 0
 
 
-@pytest.mark.parametrize("kill", [True, False])
-def test_a_sentinel_failover_needs_no_restart_and_counts_nothing_twice(kill):
-    _, audit = faults.sentinel_failover(kill=kill)
-    assert audit["doubled decisions"] == audit["doubled rewards"] == 0
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_bare_sentinel_failover_loses_nothing(replicas):
+    assert faults.sentinel_failover(kill=False, replicas=replicas)[1] == NOTHING_WRONG
 
 
-def test_a_cluster_failover_needs_no_restart_and_counts_nothing_twice():
-    _, audit = faults.cluster_failover()
-    assert audit["doubled decisions"] == audit["doubled rewards"] == 0
+def test_killing_a_sentinel_primary_whose_replica_lags_loses_nothing():
+    assert faults.sentinel_failover(kill=True, lag=0.2)[1] == NOTHING_WRONG
 
 
-def test_a_slot_migration_goes_unnoticed():
-    crowd, audit = faults.slot_migration()
+def test_killing_a_cluster_primary_whose_replica_lags_loses_nothing():
+    assert faults.cluster_failover(lag=0.2)[1] == NOTHING_WRONG
+
+
+@pytest.mark.parametrize("trouble", [faults.stopped, faults.frozen])
+def test_the_service_goes_on_without_a_lost_replica_and_takes_it_back(trouble):
+    crowd, audit = faults.lost_replica(trouble)
+    assert audit == NOTHING_WRONG
+    assert crowd.setbacks["unavailable"] > 0
+
+
+@pytest.mark.parametrize("to_new_node", [False, True])
+def test_a_slot_migration_goes_unnoticed(to_new_node):
+    crowd, audit = faults.slot_migration(to_new_node=to_new_node)
     assert audit == NOTHING_WRONG
     assert not crowd.setbacks
 

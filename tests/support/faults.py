@@ -3,14 +3,21 @@
 import itertools
 import os
 import signal
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from redis import RedisError
 
 from tests.support.api import in_parallel
 from tests.support.crowd import Crowd
-from tests.support.proxy import LossyProxy
-from tests.support.redis_servers import RedisServer, cluster, free_port, sentinel_group
+from tests.support.proxy import Proxy
+from tests.support.redis_servers import (
+    RedisServer,
+    cluster,
+    free_port,
+    joining,
+    replica_of,
+    sentinel_group,
+)
 from tests.support.service import Service
 from tests.support.waiting import eventually
 
@@ -59,7 +66,7 @@ def everything_at_once(decisions, between):
     """Kills workers and Redis, flushes scripts and drops replies. Returns the crowd and audit."""
     with (
         RedisServer("appendonly yes", "appendfsync always") as redis,
-        LossyProxy(redis.port) as proxy,
+        Proxy(redis.port) as proxy,
         Service(proxy.url, workers=3) as service,
     ):
 
@@ -86,51 +93,68 @@ def everything_at_once(decisions, between):
         return crowd, crowd.audit()
 
 
-def sentinel_failover(*, kill, pause=False):
+def sentinel_failover(*, kill, lag=0, replicas=1):
     """The primary is killed, or else Sentinel is told to fail over while it lives."""
-    with sentinel_group() as (url, primary, replica, sentinel), Service(url) as service:
-        with Crowd(service.create()) as crowd:
-            _replicated([replica], crowd)
+    with (
+        Proxy() as proxy,
+        sentinel_group(replicas=replicas, proxy=proxy) as (url, primary, *followers, sentinel),
+        Service(url) as service,
+    ):
+        proxy.lag = lag
+        with Crowd(service.create(), callers=8, batch=5) as crowd:
+            crowd.go_on(100)
             if kill:
                 primary.kill()
             else:
-                if pause:
-                    primary.client.client_pause(5000, all=False)
                 command = ("SENTINEL", "FAILOVER", "main")
                 eventually(lambda: sentinel.client.execute_command(*command), ignoring=RedisError)
-            eventually(
-                lambda: replica.client.info("replication")["role"] == "master", 30, RedisError
-            )
-            key = f"upperhand:{{{crowd.experiment.name}}}"
-            head = replica.client.hget(key, "head")
-            eventually(lambda: replica.client.hget(key, "head") != head, 30)
-            eventually(lambda: kill or pause or _idle(primary), 30, RedisError)
+            eventually(lambda: any(map(_serves, followers)), 40, RedisError)
             crowd.go_on(200)
-        return crowd, crowd.audit()
+        return crowd, _audit_when_settled(crowd)
 
 
-def cluster_failover():
+def cluster_failover(lag=0):
+    with ExitStack() as stack:
+        proxies = [stack.enter_context(Proxy()) for _ in range(3)]
+        url, nodes = stack.enter_context(
+            cluster("cluster-node-timeout 1000", replicas=True, proxies=proxies)
+        )
+        service = stack.enter_context(Service(url))
+        for proxy in proxies:
+            proxy.lag = lag
+        with Crowd(service.create(), callers=8, batch=5) as crowd:
+            crowd.go_on(100)
+            owner(nodes, crowd.experiment).kill()
+            eventually(lambda: any(map(_serves, nodes[3:])), 40)
+            crowd.go_on(200)
+        return crowd, _audit_when_settled(crowd)
+
+
+def lost_replica(trouble):
+    """The only replica is in trouble for as long as it takes the service to go on without it."""
     with (
-        cluster("cluster-node-timeout 1000", replicas=True) as (url, nodes),
-        Service(url) as service,
+        RedisServer() as primary,
+        replica_of(primary) as replica,
+        Service(primary.url, workers=1) as service,
     ):
         with Crowd(service.create()) as crowd:
-            _replicated(nodes[3:], crowd)
-            owner(nodes, crowd.experiment).kill()
-            crowd.go_on(200)
-            # A worker that serves none of the crowd learns of the new primary a moment later.
-            eventually(
-                lambda: in_parallel(lambda _: crowd.experiment.stats(), 40), 15, AssertionError
-            )
+            crowd.go_on(50)
+            with trouble(replica):
+                eventually(lambda: "A replica is lost" in service.output)
+                crowd.go_on(100)
+            eventually(lambda: "A replica keeps up" in service.output)
+            crowd.go_on(50)
         return crowd, crowd.audit()
 
 
-def slot_migration():
+def slot_migration(*, to_new_node=False):
     """Moves the experiment's slot, with traffic at each stage."""
-    with cluster() as (url, nodes), Service(url) as service:
+    with cluster() as (url, nodes), Service(url) as service, ExitStack() as stack:
         with Crowd(service.create()) as crowd:
             key, source = f"upperhand:{{{crowd.experiment.name}}}", owner(nodes, crowd.experiment)
             target = next(node for node in nodes if node is not source)
+            if to_new_node:
+                nodes.append(target := stack.enter_context(joining(nodes)))
             slot = source.client.execute_command("CLUSTER", "KEYSLOT", key)
             ids = {node: node.client.execute_command("CLUSTER", "MYID") for node in nodes}
             for node, *command in [
@@ -143,17 +167,18 @@ def slot_migration():
                 crowd.go_on(100)
                 node.client.execute_command(*command)
             crowd.go_on(100)
-        assert owner(nodes, crowd.experiment) is target
+        assert target.client.exists(key)
         return crowd, crowd.audit()
 
 
-def _replicated(replicas, crowd):
-    """A new replica reports its link up a moment before the primary starts to feed it."""
-    eventually(lambda: any(each.client.keys(f"*{crowd.experiment.name}*") for each in replicas))
-    crowd.go_on(200)
+def _serves(server):
+    """Whether it is a primary now, and workers have written to it."""
+    promoted = server.client.info("replication")["role"] == "master"
+    return promoted and "cmdstat_evalsha" in server.client.info("commandstats")
 
 
-def _idle(server):
-    """Whether no worker has run a script there in the last second."""
-    clients = server.client.client_list()
-    return all(int(each["idle"]) > 0 for each in clients if each["cmd"].startswith("eval"))
+def _audit_when_settled(crowd):
+    """A worker that served none of the crowd learns of the new primary a moment later."""
+    pulls = lambda _: crowd.experiment.stats()["total_pulls"]  # noqa: E731
+    eventually(lambda: len(set(in_parallel(pulls, 20))) == 1, 20, AssertionError)
+    return crowd.audit()

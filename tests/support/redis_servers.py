@@ -77,8 +77,11 @@ class RedisServer:
 
 
 @contextmanager
-def cluster(*config, replicas=False, password=None):
-    """Yields the URL and the nodes: three primaries, then a replica for each if asked."""
+def cluster(*config, replicas=False, password=None, proxies=()):
+    """Yields the URL and the nodes: three primaries, then a replica for each if asked.
+
+    Given a proxy for each primary, everyone reaches the primaries through those.
+    """
     with ExitStack() as stack:
         buses = [free_port() for _ in range(6 if replicas else 3)]
         shared = ["cluster-enabled yes", "cluster-require-full-coverage no", *config]
@@ -86,6 +89,9 @@ def cluster(*config, replicas=False, password=None):
             stack.enter_context(RedisServer(*shared, f"cluster-port {bus}", password=password))
             for bus in buses
         ]
+        for proxy, node in zip(proxies, nodes, strict=False):
+            proxy.target = node.port
+            node.client.config_set("cluster-announce-port", proxy.port)
         for index, node in enumerate(nodes[:3]):
             first, past = (16384 * share // 3 for share in (index, index + 1))
             node.client.execute_command("CLUSTER", "ADDSLOTSRANGE", first, past - 1)
@@ -95,15 +101,48 @@ def cluster(*config, replicas=False, password=None):
                 node.client.execute_command("CLUSTER", "MEET", "127.0.0.1", other.port, bus)
         for primary, replica in zip(nodes, nodes[3:], strict=False):
             _replicate(replica, primary.client.execute_command("CLUSTER", "MYID"))
+        for primary in nodes[: len(nodes) - 3]:
+            _feeding(primary, 1)
         eventually(lambda: all(_knows_all(node, len(nodes)) for node in nodes), 30)
         login = f":{IN_URL}@" if password else ""
         yield f"redis+cluster://{login}127.0.0.1:{nodes[0].port}", nodes
 
 
+@contextmanager
+def joining(nodes):
+    """Yields a new primary of that cluster, with no slots."""
+    bus = free_port()
+    with RedisServer("cluster-enabled yes", f"cluster-port {bus}") as new:
+        for node in nodes:
+            node.client.execute_command("CLUSTER", "MEET", "127.0.0.1", new.port, bus)
+        known = new.client.execute_command("CLUSTER", "MYID")
+        eventually(lambda: b"state:ok" in new.client.execute_command("CLUSTER", "INFO"))
+        eventually(
+            lambda: all(known in n.client.execute_command("CLUSTER", "NODES") for n in nodes)
+        )
+        yield new
+
+
 def _replicate(replica, primary_id):
     command = ("CLUSTER", "REPLICATE", primary_id)
     eventually(lambda: replica.client.execute_command(*command), ignoring=RedisError)
-    eventually(lambda: replica.client.info("replication")["master_link_status"] == "up")
+
+
+@contextmanager
+def replica_of(primary, *config, **options):
+    with RedisServer(f"replicaof 127.0.0.1 {primary.port}", *config, **options) as replica:
+        _feeding(primary, 1)
+        yield replica
+
+
+def _feeding(primary, replicas):
+    """A new replica reports its link up a moment before the primary starts to feed it."""
+
+    def caught_up():
+        info = primary.client.info("replication")
+        return sum(info[f"slave{n}"]["offset"] > 0 for n in range(info["connected_slaves"]))
+
+    eventually(lambda: caught_up() == replicas)
 
 
 def _knows_all(node, size):
@@ -113,22 +152,35 @@ def _knows_all(node, size):
 
 
 @contextmanager
-def sentinel_group(password=None):
-    """Yields the URL, the primary, its replica and a sentinel."""
+def sentinel_group(password=None, *, replicas=1, proxy=None):
+    """Yields the URL, the primary, its replicas and a sentinel."""
     with ExitStack() as stack:
         primary = stack.enter_context(RedisServer(password=password))
-        follow = f"replicaof 127.0.0.1 {primary.port}"
-        replica = stack.enter_context(RedisServer(follow, password=password))
-        eventually(lambda: replica.client.info("replication")["master_link_status"] == "up")
+        if proxy:
+            proxy.target = primary.port
+        port = (proxy or primary).port
+        followers = [
+            stack.enter_context(RedisServer(f"replicaof 127.0.0.1 {port}", password=password))
+            for _ in range(replicas)
+        ]
+        _feeding(primary, replicas)
         config = [
-            f"sentinel monitor main 127.0.0.1 {primary.port} 1",
+            f"sentinel monitor main 127.0.0.1 {port} 1",
             "sentinel down-after-milliseconds main 1000",
             "sentinel failover-timeout main 3000",
             *[f"sentinel auth-pass main {password}"] * bool(password),
         ]
         sentinel = stack.enter_context(RedisServer(*config, sentinel=True))
         eventually(
-            lambda: [r["flags"] for r in sentinel.client.sentinel_slaves("main")] == ["slave"]
+            lambda: (
+                [r["flags"] for r in sentinel.client.sentinel_slaves("main")]
+                == ["slave"] * replicas
+            )
         )
         login = f":{IN_URL}@" if password else ""
-        yield f"redis+sentinel://{login}127.0.0.1:{sentinel.port}/main", primary, replica, sentinel
+        yield (
+            f"redis+sentinel://{login}127.0.0.1:{sentinel.port}/main",
+            primary,
+            *followers,
+            sentinel,
+        )

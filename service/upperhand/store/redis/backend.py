@@ -1,76 +1,45 @@
-"""Runs scripts and commands on Redis, at most once each, whatever the topology."""
+"""Runs scripts and commands on Redis, at most once each, whatever the topology.
 
-import hashlib
+A script that writes is answered only once the replicas have it too. `call` makes no such promise,
+and is for reads and hints.
+"""
+
 import logging
 import time
 from collections.abc import Sequence
-from functools import cache
-from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from redis import Redis, RedisCluster, exceptions
 from redis.sentinel import SentinelConnectionPool
 
-from upperhand.model.errors import Refusal
-from upperhand.policies.bundle import bundle
-from upperhand.store.redis import topology
-from upperhand.store.redis.wire import Wire
+from upperhand.store.redis import errors, topology
+from upperhand.store.redis.errors import FAULTS, Unavailable
+from upperhand.store.redis.node import Command, Node
+from upperhand.store.redis.scripts import Script, program
+
+__all__ = ["Backend", "Script", "Unavailable"]
 
 log = logging.getLogger(__name__)
 
-# With this first line Redis refuses a script whole when it is full or a replica.
-_FLAGS = {"inspect": "no-writes", "load": "no-writes"} | dict.fromkeys(
-    ("announce", "delete", "fold", "lease", "snapshot", "sweep"), "allow-oom"
-)
-_FAULTS = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
-_NOT_RUN = (exceptions.NoScriptError, exceptions.AskError, exceptions.TryAgainError)  # MOVED too
-_CAUSES: list[tuple[type[Exception], str]] = [
-    (exceptions.TimeoutError, "does not answer"),
-    (exceptions.OutOfMemoryError, "is full"),
-    (exceptions.ReadOnlyError, "is read-only"),
-    (exceptions.AuthenticationError, "refuses the user or password in the URL"),
-    (exceptions.NoPermissionError, "denies this user a command or key"),
-    (exceptions.BusyLoadingError, "is loading its data"),
-    (exceptions.ResponseError, "refuses the call; the service's log says why"),
-    (Exception, "cannot be reached"),
-]
-
-
-class Unavailable(Refusal):
-    """Redis cannot serve. The call may have been applied, at most once."""
-
-    def __init__(self, cause: str = "does not answer", *, silent: bool = True) -> None:
-        super().__init__("unavailable", f"Redis {cause}. Try again in a second.")
-        self.silent = silent  # it kept the caller waiting, rather than failing at once
-
-
-class Script(NamedTuple):
-    """One run of store/lua/NAME.lua, or of a module elsewhere by its dotted name."""
-
-    name: str
-    keys: Sequence[str]
-    args: Sequence[Any] = ()
-
-
-@cache
-def _compiled(name: str, in_memory: bool) -> tuple[str, str]:
-    if in_memory:  # fakeredis rejects the flags line
-        first = files("upperhand.store.redis").joinpath("struct.lua").read_text("utf-8")
-    else:
-        first = f"#!lua flags={_FLAGS[name]}\n" if name in _FLAGS else "#!lua\n"
-    source = first + bundle(name if "." in name else f"store.lua.{name}")
-    return source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+_RESENDS = 3  # enough for a redirect, another for a slot in motion, and an unknown script
+_LOOK_TROUBLED, _LOOK_CALM = 0.25, 5.0  # seconds between looks for a new primary
+_TROUBLE_LASTS = 30.0  # seconds after a fault, within which a failover may follow
+_LOG_EVERY = 5.0  # seconds; an outage must not flood the log
+_TWO_SLOTS = ("EVAL", "return 1", 2, "upperhand:{a}", "upperhand:{b}")
 
 
 class Backend:
     def __init__(self, url: str) -> None:
         self.skew = 0  # milliseconds added to Redis's clock, to try out the passing of time
-        self._connect = topology.connector(url)
+        self.causes = dict(errors.BY_CODE)  # what callers are told, by Redis's error code
+        self._url, self._connect = url, topology.connector(url)
         self._client: topology.Client | None = None
-        self._in_memory = url == topology.MEMORY
+        self._nodes: dict[str, Node] = {}
+        self._in_memory, self._keys_apart = url == topology.MEMORY, False
         self._password = unquote(urlsplit(url).password or "")
-        self._wire, self._logged_at = Wire(), 0.0
+        self._looked_at = self._logged_at = -_TROUBLE_LASTS
+        self._warned: set[str] = set()
 
     @property
     def client(self) -> topology.Client:
@@ -81,19 +50,27 @@ class Backend:
 
     @property
     def is_cluster(self) -> bool:
-        return isinstance(self._client, RedisCluster)
+        """Whether a script's keys must share a hash tag, as behind some single endpoints too."""
+        return self._keys_apart or isinstance(self._client, RedisCluster)
+
+    @property
+    def warnings(self) -> list[str]:
+        """How this Redis is set up to lose data, as last seen. Never waits."""
+        return sorted({each for node in list(self._nodes.values()) for each in node.warnings})
 
     def call(self, *command: Any) -> Any:
         try:
             return self.client.execute_command(*command)  # type: ignore[no-untyped-call]
-        except _FAULTS as error:
+        except FAULTS as error:
+            if isinstance(error, exceptions.MovedError) and self._discover_cluster():
+                return self.call(*command)
             raise self._unavailable(error) from None
 
     def scan(self, pattern: str) -> list[bytes]:
         """The matching keys, on every shard."""
         try:
             return list(self.client.scan_iter(pattern, count=1000))
-        except _FAULTS as error:
+        except FAULTS as error:
             raise self._unavailable(error) from None
 
     def run(self, name: str, keys: Sequence[str], *args: Any) -> Any:
@@ -133,53 +110,133 @@ class Backend:
         return self._unavailable(exceptions.ResponseError(cause))
 
     def follow_failover(self) -> None:
-        """Notice a new primary before a caller has to."""
-        client = self._client
-        try:
-            if isinstance(client, RedisCluster):
-                client.ping(target_nodes=client.PRIMARIES)  # a failure refreshes the slot map
-            elif client and isinstance(client.connection_pool, SentinelConnectionPool):
-                # A demoted primary takes writes, and then loses them, for many seconds.
-                client.connection_pool.get_master_address()
-        except _FAULTS as error:
-            self._unavailable(error)
+        """Call it each second or so, to notice a new primary or replica before a caller has to.
 
-    def _on_one_shard(self, scripts: Sequence[Script]) -> list[Any]:
-        commands = [self._command(script, by_digest=True) for script in scripts]
-        try:
-            replies = self._wire.exchange(self._node(scripts[0].keys[0]).connection_pool, commands)
-        except _FAULTS as error:
-            return [self._unavailable(error)] * len(scripts)
-        return [
-            self._mend(script, reply) if isinstance(reply, Exception) else reply
-            for script, reply in zip(scripts, replies, strict=True)
-        ]
+        It sends Redis nothing unless that is due, so calling it more often costs nothing.
+        """
+        if self._in_memory:
+            return
+        now = time.monotonic()
+        pause = _LOOK_TROUBLED if now < self._logged_at + _TROUBLE_LASTS else _LOOK_CALM
+        if now > self._looked_at + pause:
+            self._looked_at = now
+            try:
+                self._find_primaries()
+            except FAULTS as error:
+                self._unavailable(error)
+        for node in list(self._nodes.values()):
+            node.watch()
+        for warning in set(self.warnings) - self._warned:
+            self._warned.add(warning)
+            log.warning(warning)
 
-    def _node(self, key: str) -> Redis:
+    def _find_primaries(self) -> None:
+        if not self._nodes:
+            self._node(_TWO_SLOTS[-1], None)  # so that its warnings come at the start
         client = self.client
-        if not isinstance(client, RedisCluster):
-            return client
-        return client.get_redis_connection(client.get_node_from_key(key))
+        if isinstance(client, RedisCluster):
+            primaries = {node.name for node in client.get_primaries()}
+            self._nodes = {name: node for name, node in self._nodes.items() if name in primaries}
+            client.ping(target_nodes=client.PRIMARIES)  # a failure refreshes the slot map
+        elif isinstance(client.connection_pool, SentinelConnectionPool):
+            client.connection_pool.get_master_address()
 
-    def _mend(self, script: Script, error: Exception) -> Any:
-        """Send a script again only if Redis has said that it did not run."""
-        if not isinstance(error, _NOT_RUN):
-            return self._unavailable(error)
+    def _on_one_shard(
+        self, scripts: Sequence[Script], resends: int = 0, ask: tuple[str, int] | None = None
+    ) -> list[Any]:
+        """`ask` is the node that a slot is moving to, once Redis has pointed there."""
+        key, commands, writes = scripts[0].keys[0], [], False
+        for script in scripts:
+            source, digest, writing = program(script.name, self._in_memory)
+            # Plain EVAL, unlike SCRIPT LOAD, needs no other shard alive.
+            head = ("EVAL", source) if resends else ("EVALSHA", digest)
+            commands.append((*head, len(script.keys), *script.keys, self.skew, *script.args))
+            writes = writes or writing
         try:
-            # Plain EVAL follows redirects and, unlike SCRIPT LOAD, needs no other shard alive.
-            return self.call(*self._command(script, by_digest=False))
-        except Unavailable as unavailable:
-            return unavailable
+            replies = self._exchange(commands, key, writes, ask)
+        except FAULTS as error:
+            return [self._unavailable(error)] * len(scripts)
+        again: dict[tuple[str, Any], list[int]] = {}
+        for at, reply in enumerate(replies):
+            if not isinstance(reply, Exception):
+                continue
+            if isinstance(reply, exceptions.AskError):  # no host means the one that answered
+                reply.host = reply.host or self.shard(key).rpartition(":")[0]
+            if resends < _RESENDS and self._can_resend(reply):
+                target = (reply.host, reply.port) if type(reply) is exceptions.AskError else None
+                again.setdefault((self.shard(scripts[at].keys[0]), target), []).append(at)
+            else:
+                replies[at] = self._unavailable(reply)
+        for (_, target), places in again.items():
+            answered = self._on_one_shard([scripts[at] for at in places], resends + 1, target)
+            for at, reply in zip(places, answered, strict=True):
+                replies[at] = reply
+        return replies
 
-    def _command(self, script: Script, *, by_digest: bool) -> tuple[Any, ...]:
-        source, digest = _compiled(script.name, self._in_memory)
-        head = ("EVALSHA", digest) if by_digest else ("EVAL", source)
-        return (*head, len(script.keys), *script.keys, self.skew, *script.args)
+    def _exchange(
+        self, commands: list[Command], key: str, writes: bool, ask: tuple[str, int] | None
+    ) -> list[Any]:
+        node = self._node(key, ask)
+        if ask:
+            commands = [each for command in commands for each in (("ASKING",), command)]
+        replies = node.write(commands, key, asking=bool(ask)) if writes else node.exchange(commands)
+        return replies[1::2] if ask else replies
+
+    def _node(self, key: str, ask: tuple[str, int] | None) -> Node:
+        client, name = self.client, ""
+        if isinstance(client, RedisCluster):
+            member = client.get_node(*ask) if ask else client.get_node_from_key(key)
+            client, name = client.get_redis_connection(member), member.name
+        node = self._nodes.get(name)
+        if node is None or node.redis is not client:
+            node = self._nodes[name] = self._meet(client, key)
+        return node
+
+    def _meet(self, redis: Redis, key: str) -> Node:
+        # A cluster promotes the replica that is furthest along. Sentinel may pick any, and while
+        # it does the old primary goes on feeding the others.
+        under_sentinel = isinstance(redis.connection_pool, SentinelConnectionPool)
+        node = Node(redis, key, every_replica=under_sentinel)
+        if not self._in_memory:
+            node.survey()
+            (reply,) = node.exchange([_TWO_SLOTS])
+            self._keys_apart = isinstance(reply, exceptions.ClusterCrossSlotError)
+        return node
+
+    def _can_resend(self, error: Exception) -> bool:
+        """Whether Redis has said that the script did not run, and another try may get through."""
+        if isinstance(error, exceptions.ClusterCrossSlotError):
+            self._keys_apart = True  # the database was sharded after it was first met
+        if isinstance(error, exceptions.ReadOnlyError):
+            self._reconnect()
+            return True
+        if not isinstance(error, exceptions.AskError):  # MOVED is one too
+            return isinstance(error, exceptions.NoScriptError | exceptions.TryAgainError)
+        client = self._client
+        if not isinstance(client, RedisCluster):
+            return self._discover_cluster()
+        if isinstance(error, exceptions.MovedError):
+            client.nodes_manager.move_slot(error)
+        return True
+
+    def _reconnect(self) -> None:
+        """The address may lead to a new primary, while open connections lead to the old one."""
+        for node in list(self._nodes.values()):
+            node.reconnect()
+
+    def _discover_cluster(self) -> bool:
+        """A plain URL that leads to a node of a cluster is taken as a seed."""
+        if not self._url.startswith(("redis://", "rediss://")):
+            return self._client is None
+        self._url = topology.as_cluster(self._url)
+        self._connect, self._client = topology.connector(self._url), None
+        return True
 
     def _unavailable(self, error: Exception) -> Unavailable:
-        if time.monotonic() - self._logged_at > 5:  # an outage must not flood the log
+        if isinstance(error, exceptions.ReadOnlyError):
+            self._reconnect()
+        if time.monotonic() - self._logged_at > _LOG_EVERY:
             self._logged_at = time.monotonic()
             text = str(error).replace(self._password, "…") if self._password else str(error)
             log.error("Redis cannot serve: %s: %s", type(error).__name__, text)
-        cause = next(words for kind, words in _CAUSES if isinstance(error, kind))
-        return Unavailable(cause, silent=isinstance(error, exceptions.TimeoutError))
+        return errors.unavailable(error, self.causes)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from redis import Redis, RedisCluster, Sentinel
+from redis import ConnectionPool, Redis, RedisCluster, Sentinel
 from redis.backoff import NoBackoff
-from redis.cluster import ClusterNode
+from redis.cluster import PRIMARY, ClusterNode
 from redis.connection import parse_url
 from redis.retry import Retry
 
@@ -21,8 +21,30 @@ _OPTIONS: dict[str, Any] = {
     "socket_connect_timeout": 0.5,
     "socket_timeout": 1.5,
     "max_connections": 1000,
-    "protocol": 2,
 }
+# The shape of replies is not the URL's to change.
+_REPLIES: dict[str, Any] = {"protocol": 2, "decode_responses": False}
+
+
+class _Cluster(RedisCluster):
+    def get_node(self, host: Any = None, port: Any = None, node_name: Any = None) -> Any:
+        """A node that is importing its first slot is in no slot map, yet ASK redirects name it."""
+        node = self.nodes_manager.get_node(host, port, node_name)
+        if node is None and host:
+            node = ClusterNode(host, port, PRIMARY)
+            node = self.nodes_manager.nodes_cache.setdefault(node.name, node)
+        return node
+
+
+class _Sentinel(Sentinel):
+    def check_master_state(self, state: dict[str, Any], service_name: str) -> bool:
+        """A primary that is being replaced still takes writes, and will lose them."""
+        usable = super().check_master_state(state, service_name)  # type: ignore[no-untyped-call]
+        return bool(usable) and "failover_in_progress" not in state["flags"]
+
+
+def as_cluster(url: str) -> str:
+    return url.replace("://", "+cluster://", 1)
 
 
 def connector(url: str) -> Callable[[], Client]:
@@ -43,7 +65,7 @@ def _connector(url: str) -> Callable[[], Client]:
     if parts.scheme not in _SCHEMES.split(", "):
         raise ValueError(f"its scheme must be one of {_SCHEMES}")
     if not topology:
-        client = Redis.from_url(url, **_OPTIONS)
+        client = Redis.from_pool(ConnectionPool(**_OPTIONS | parse_url(url) | _REPLIES))
         client.connection_pool.make_connection()  # refuses unknown options, and does not connect
         return lambda: client
 
@@ -51,13 +73,14 @@ def _connector(url: str) -> Callable[[], Client]:
     seeds = [urlsplit(f"//{host}") for host in hosts.split(",")]
     if not all(seed.hostname for seed in seeds):
         raise ValueError("it must name host:port, or several with commas between")
-    options = _OPTIONS | parse_url(f"{scheme}://{credentials}{at}?{parts.query}")
+    options = _OPTIONS | parse_url(f"{scheme}://{credentials}{at}?{parts.query}") | _REPLIES
     if options.pop("connection_class", None):
         options["ssl"] = True
     if topology == "cluster":
         nodes = [(seed.hostname, seed.port or 6379) for seed in seeds]
-        return lambda: RedisCluster(
+        return lambda: _Cluster(
             startup_nodes=[ClusterNode(*node) for node in nodes],
+            dynamic_startup_nodes=False,  # the seeds must outlive the addresses that they gave
             require_full_coverage=False,
             topology_refresh_min_interval=0.25,
             **options,
@@ -73,7 +96,7 @@ def _connector(url: str) -> Callable[[], Client]:
 def _in_memory() -> Redis:
     import fakeredis  # slow to import, and rarely needed
 
-    return fakeredis.FakeRedis(server=fakeredis.FakeServer(), **_OPTIONS)
+    return fakeredis.FakeRedis(server=fakeredis.FakeServer(), **_OPTIONS | _REPLIES)
 
 
 def _through_sentinel(addresses: list[Any], name: str, options: dict[str, Any]) -> Redis:
@@ -82,11 +105,11 @@ def _through_sentinel(addresses: list[Any], name: str, options: dict[str, Any]) 
     transport = {
         option: value
         for option, value in options.items()
-        if option.startswith("ssl") or option in _OPTIONS
+        if option.startswith("ssl") or option in _OPTIONS | _REPLIES
     } | {"socket_timeout": 0.5}
     # Sentinels commonly have no password, or the data nodes' one. The first that answers is kept.
     logins = [own] if own["password"] or not shared["password"] else [own, shared]
-    groups = [Sentinel(addresses, sentinel_kwargs=transport | login) for login in logins]
+    groups = [_Sentinel(addresses, sentinel_kwargs=transport | login) for login in logins]
     groups[0].sentinels = [each for group in groups for each in group.sentinels]
     client: Redis = groups[0].master_for(name, **options)
     return client
