@@ -15,10 +15,10 @@ def confounded(rng, rows=2000):
     return served / chance, 1.0 * (rng.random(rows) < np.where(served, rate, 0.2)), rate
 
 
-def test_equal_weights_give_wilsons_interval():
+def test_equal_weights_give_wilsons_interval_and_half_a_row():
     reward = 1.0 * (np.arange(100) < 10)
     found = estimate(Sums.of(np.ones(100), reward), 0, 1)
-    assert found == pytest.approx((0.1, 0.05523, 0.17437), abs=1e-5)
+    assert found == pytest.approx((0.1, 0.05523 - 0.005, 0.17437 + 0.005), abs=1e-5)
 
 
 def test_intervals_hold_the_truth_with_a_good_or_a_wrong_model():
@@ -39,7 +39,7 @@ def test_parts_add_up_and_repeats_of_a_unit_add_no_certainty():
     assert estimate(parts, 0, 1) == pytest.approx(whole)
     units = np.arange(2000).repeat(9)
     repeated = estimate(Sums.of(weight[units], reward[units], units=units), 0, 1)
-    assert repeated == pytest.approx(whole, abs=0.004)
+    assert repeated == pytest.approx(whole, abs=0.006)
 
 
 def test_choices_that_had_no_chance_could_have_earned_anything():

@@ -113,8 +113,12 @@ def estimate(
         events = max(variance * (size / ((high - low) or 1)) ** 2, _TUNING)
         squared_z = (1 + _TUNING / events) * log((events / _TUNING + 1) / _ALPHA**2)
     unknown = max(sums.unsupported, 0.0)
+    half_row = (high - low) / (2 * size)  # the usual correction for rewards that come in lumps
     down, up = (
-        unknown * room + (1 - unknown) * _reach(variance, size, room, squared_z)
+        min(
+            unknown * room + (1 - unknown) * _reach(variance, size, room, squared_z) + half_row,
+            room,
+        )
         for room in (mean - low, high - mean)
     )
     return Estimate(mean - logged, mean - down - logged, mean + up - logged)

@@ -9,6 +9,7 @@ _COMMANDS = {
     "serve": ("serve", "Run the service."),
     "demo": ("demo", "Watch traffic move to the best arm, on throwaway data."),
     "simulate": ("simulate", "Compare policies on your own numbers, without Redis."),
+    "evaluate": ("evaluate", "Estimate what other policies would have earned on a log."),
     "load": ("load", "Drive a running service with simulated visitors."),
     "apply": ("experiments", "Create or update an experiment from a JSON or TOML file."),
     "list": ("experiments", "List the experiments."),

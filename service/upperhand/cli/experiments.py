@@ -8,7 +8,7 @@ import msgspec
 
 from upperhand.cli import definition_file
 from upperhand.cli.remote import json_option, with_client
-from upperhand.cli.terminal import plain, say, say_json, say_table
+from upperhand.cli.terminal import figure, plain, say, say_json, say_table
 from upperhand.client import Client, UpperhandError
 from upperhand.client.admin import path_of
 from upperhand.model.reports import Stats
@@ -198,10 +198,6 @@ def _row(arm: ArmResult, control: str) -> list[str]:
         f"{arm.pulls:,}",
         f"{arm.share:.1%}",
         f"{arm.rewards:,}",
-        "" if arm.mean is None else _figure(arm.mean),
-        " to ".join(map(_figure, arm.interval or ())),
+        "" if arm.mean is None else figure(arm.mean),
+        " to ".join(map(figure, arm.interval or ())),
     ]
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

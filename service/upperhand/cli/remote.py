@@ -1,7 +1,8 @@
 """Connects a command to a running service."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -18,37 +19,50 @@ from upperhand.model.keys import Role
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def with_client(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --url and --data-dir, passes `client`, and turns its errors into messages."""
-
-    @click.option("--url", help=f"The service. [default: $UPPERHAND_URL, else {DEFAULT_URL}]")
-    @click.option(
+def service_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --url and --data-dir, for `connected`."""
+    url = click.option("--url", help=f"The service. [default: $UPPERHAND_URL, else {DEFAULT_URL}]")
+    data_dir = click.option(
         "--data-dir",
         default=keyfile.DATA_DIR,
         show_default=True,
         type=click.Path(file_okay=False, path_type=Path),
         help=f"Holds {keyfile.FILE}, read unless ${Role.ADMIN.variable} is set.",
     )
-    @wraps(command)
-    def connected(url: str | None, data_dir: Path, **options: Any) -> None:
-        key, source = _admin_key(data_dir / keyfile.FILE)
-        try:
-            client = Client(url, key)
-        except ValueError as error:
-            raise click.ClickException(plain(str(error))) from None
-        try:
-            with client:
-                command(client, **options)
-        except UpperhandError as error:
-            message = str(error)
-            if error.status in (401, 403):
-                lacking = f" {message}" if error.code == "forbidden" else ""
-                message = f"The key in {source} is not the admin key of {client.url}.{lacking}"
-            elif isinstance(error, NoService):
-                message += " Start the service, or give its --url."
-            raise click.ClickException(plain(message)) from None
+    return url(data_dir(command))
 
-    return connected
+
+def with_client(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --url and --data-dir, and passes `client`."""
+
+    @service_options
+    @wraps(command)
+    def run(url: str | None, data_dir: Path, **options: Any) -> None:
+        with connected(url, data_dir) as client:
+            command(client, **options)
+
+    return run
+
+
+@contextmanager
+def connected(url: str | None, data_dir: Path) -> Iterator[Client]:
+    """A client whose errors become messages."""
+    key, source = _admin_key(data_dir / keyfile.FILE)
+    try:
+        client = Client(url, key)
+    except ValueError as error:
+        raise click.ClickException(plain(str(error))) from None
+    try:
+        with client:
+            yield client
+    except UpperhandError as error:
+        message = str(error)
+        if error.status in (401, 403):
+            lacking = f" {message}" if error.code == "forbidden" else ""
+            message = f"The key in {source} is not the admin key of {client.url}.{lacking}"
+        elif isinstance(error, NoService):
+            message += " Start the service, or give its --url."
+        raise click.ClickException(plain(message)) from None
 
 
 def _admin_key(path: Path) -> tuple[str | None, str]:

@@ -22,6 +22,10 @@ def plain(text: str) -> str:
     return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
 def say(*lines: str) -> None:
     click.echo("\n".join(map(plain, lines)))
 

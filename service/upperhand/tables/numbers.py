@@ -27,6 +27,8 @@ def readings(text: str) -> dict[str, float]:
     found = {}
     for mark, form in _FORMS.items():
         if (number := form.fullmatch(digits)) and (number["whole"] or number["fraction"]):
+            if number["group"] and number["power"]:  # 2.629E+03 has no thousands
+                continue
             whole = re.sub(r"\D", "", number["whole"])
             power = int(number["power"] or 0) - 2 * ("%" in marks)
             found[mark] = float(f"{sign}0{whole}.{number['fraction'] or 0}e{power}")

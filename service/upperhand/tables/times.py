@@ -20,6 +20,9 @@ _UNIX_SECONDS = (1e9, 4.1e9)
 
 def readings(text: str) -> dict[str, datetime]:
     """The time under each order that fits, "dmy" or "mdy": none for text, two for "01/02/2027"."""
+    if text[4:5] == "-":  # the usual case, and several times faster than the rest
+        with suppress(ValueError):
+            return dict.fromkeys(("dmy", "mdy"), datetime.fromisoformat(text))
     text = " ".join(text.split())
     if date := _YEAR_LAST.fullmatch(text):
         first, _, second, year, clock = date.groups()
