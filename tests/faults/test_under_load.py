@@ -1,4 +1,5 @@
 import signal
+import sys
 
 import pytest
 
@@ -12,6 +13,13 @@ from tests.support.waiting import eventually
 
 def test_nothing_acknowledged_is_lost_or_doubled_through_every_fault():
     crowd, audit = faults.everything_at_once(decisions=3000, between=400)
+    assert audit == NOTHING_WRONG
+    assert crowd.setbacks["unavailable"] > 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_full_disk_loses_nothing_and_is_named():
+    crowd, audit = faults.disk_fills()
     assert audit == NOTHING_WRONG
     assert crowd.setbacks["unavailable"] > 0
 

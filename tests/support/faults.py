@@ -2,8 +2,9 @@
 
 import itertools
 import os
+import resource
 import signal
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from redis import RedisError
 
@@ -18,7 +19,7 @@ from tests.support.redis_servers import (
     replica_of,
     sentinel_group,
 )
-from tests.support.service import Service
+from tests.support.service import Service, children
 from tests.support.waiting import eventually
 
 NOTHING_WRONG = dict.fromkeys(
@@ -52,6 +53,33 @@ def read_only(redis):
     redis.client.replicaof("127.0.0.1", free_port())
     yield
     redis.client.replicaof("NO", "ONE")
+
+
+@contextmanager
+def full_disk(service):
+    """The private Redis's files cannot grow by more than a few calls' worth. Linux only."""
+
+    def limit(size):
+        for pid in (*children(service.process.pid).keys() - service.workers, service.process.pid):
+            with suppress(ProcessLookupError):
+                resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    (file,) = service.data_dir.glob("appendonlydir/*.incr.aof")
+    limit(file.stat().st_size + 50_000)
+    yield
+    limit(resource.RLIM_INFINITY)
+
+
+def disk_fills():
+    """Meanwhile /readyz must name the cause, and reports must go on."""
+    with Service() as service:
+        with Crowd(service.create(), callers=8, batch=5) as crowd:
+            crowd.go_on(200)
+            with full_disk(service):
+                eventually(lambda: "disk" in service.send("GET", "/readyz").json.get("detail", ""))
+                assert crowd.experiment.stats()["total_pulls"] >= len(crowd.decisions)
+            crowd.go_on(200)
+        return crowd, crowd.audit()
 
 
 def owner(nodes, experiment):

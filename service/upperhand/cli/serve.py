@@ -8,6 +8,7 @@ import click
 
 from upperhand.cli import keyfile
 from upperhand.model.keys import Role, SettingsError
+from upperhand.server.cores import usable_cores
 from upperhand.server.run import run
 from upperhand.store.redis.topology import MEMORY
 
@@ -19,6 +20,11 @@ Try it from another terminal:
   curl {url}/select \\
     -H "X-API-Key: $UPPERHAND_ADMIN_KEY" -d '{{"experiment": "headline"}}'
 """
+_OWN_KEYS = (
+    "UPPERHAND_ADMIN_KEY is not set, so this instance uses keys of its own, from {keys}. Other "
+    "instances on the same Redis will refuse them. To run several, give each the same keys in "
+    "its environment."
+)
 
 
 @click.command()
@@ -64,8 +70,10 @@ def serve(
             if not keys.exists():
                 keyfile.create(keys, keyfile.generate())
                 click.echo(f"Generated keys in {keys}")
+            if environment.get("REDIS_URL", MEMORY) != MEMORY:
+                click.echo(_OWN_KEYS.format(keys=keys), err=True)
             environment = keyfile.read(keys) | environment
-        workers = workers or min(max(os.cpu_count() or 1, 2), 8)
+        workers = workers or min(max(usable_cores(), 2), 8)
         run(environment, host=host, port=port, workers=workers, data_dir=data_dir, on_ready=ready)
     except (SettingsError, OSError) as error:
         raise click.ClickException(str(error)) from None

@@ -9,7 +9,7 @@ import gevent
 from flask import Flask
 
 from upperhand.jobs.upkeep import Upkeep
-from upperhand.server import logs
+from upperhand.server import embedded_redis, logs
 from upperhand.server.settings import Settings
 from upperhand.serving.dispatcher import Dispatcher
 from upperhand.store.store import Store
@@ -39,5 +39,7 @@ def from_settings(settings: Settings) -> Flask:
     by_parent = Path(tempfile.gettempdir(), f"upperhand-metrics-{os.getuid()}-{os.getppid()}")
     metrics.share(Path(settings.metrics_folder or by_parent))
     store = Store(settings.redis_url)
+    if settings.embedded:
+        store.backend.causes |= embedded_redis.CAUSES
     Upkeep(store).start()
     return build(store, Dispatcher(store), settings.keys, Access(settings.keys, settings.origins))

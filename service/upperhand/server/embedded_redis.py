@@ -1,7 +1,8 @@
 """A Redis of the service's own, on a private socket, with its data in a directory."""
 
 import fcntl
-import os
+import logging
+import random
 import re
 import shutil
 import signal
@@ -17,19 +18,27 @@ from urllib.parse import quote
 
 from upperhand.model.keys import SettingsError
 
+log = logging.getLogger(__name__)
+
 PROGRAMS = ("redis-server", "valkey-server")
 _CONFIG = {
     "port": "0",
     "unixsocketperm": "600",
     "save": "",
     "appendonly": "yes",
-    # With "everysec", a slow disk makes Redis answer before it has written, and a kill loses that.
-    # With "no" it always writes first, and `tend` flushes to disk once a second.
-    "appendfsync": "no",
+    # Under any other setting, Redis answers for a write that a full disk has refused.
+    "appendfsync": "always",
     "auto-aof-rewrite-min-size": "256mb",
     "maxmemory-policy": "noeviction",
     "loglevel": "warning",
 }
+
+# Redis exits when it cannot write. Until there is room, it is told to demand a replica that it
+# does not have, which refuses writes and leaves reads alone.
+_HOLD = "min-replicas-to-write"
+CAUSES = {"NOREPLICAS": "takes no writes, because the disk of the data directory is full"}
+_ROOM = 4 * 2**20  # bytes; several seconds of writes
+_NEARLY_FULL = 16 * _ROOM  # free bytes, below which the room is checked every second
 
 
 class InUse(SettingsError):
@@ -51,7 +60,7 @@ class EmbeddedRedis:
         # The socket lives elsewhere, because its path may have only about 100 bytes.
         self._link = self._directory / "redis.sock"
         self._process: subprocess.Popen[bytes] | None = None
-        self._synced_at = 0.0
+        self._tended_at, self._holding = 0.0, False
 
     @property
     def url(self) -> str:
@@ -79,28 +88,32 @@ class EmbeddedRedis:
                 "on exit, use `upperhand serve --in-memory`."
             )
         self._program = program
-        self._ask(b"SHUTDOWN")  # one left behind by a hard kill
+        self._ask("SHUTDOWN")  # one left behind by a hard kill
         self._remove_socket()
         self._link.symlink_to(Path(tempfile.mkdtemp(prefix="upperhand-"), "redis.sock"))
         process = self._launch()
-        while not self._ask(b"PING").startswith(b"+PONG"):  # a large file takes a while to load
+        while not self._ask("PING").startswith(b"+PONG"):  # a large file takes a while to load
             if process.poll() is not None:
-                log = (self._directory / "redis.log").read_text(errors="replace").splitlines()
-                raise SettingsError("\n".join([f"{program} stopped. Its log ends:", *log[-5:]]))
+                said = (self._directory / "redis.log").read_text(errors="replace").splitlines()
+                raise SettingsError("\n".join([f"{program} stopped. Its log ends:", *said[-5:]]))
             time.sleep(0.02)
 
-    def tend(self) -> bool:
-        """Call about once a second. Flushes to disk; true if Redis had died and is restarted."""
-        if time.monotonic() - self._synced_at < 0.9:
-            return False
-        self._synced_at = time.monotonic()
-        for path in self._directory.glob("appendonlydir/*.incr.aof"):
-            with suppress(OSError), path.open("rb") as file:
-                os.fsync(file)
-        if self._process and self._process.poll() is not None:
+    def tend(self) -> None:
+        """Call about once a second. Restarts a Redis that died, and watches the disk."""
+        if not self._process or time.monotonic() - self._tended_at < 0.9:
+            return
+        self._tended_at, was_holding = time.monotonic(), self._holding
+        if self._process.poll() is not None:
+            log.error("Redis had stopped, and is restarted")
             self._launch()
-            return True
-        return False
+        elif was_holding or shutil.disk_usage(self._directory).free < _NEARLY_FULL:
+            hold = not self._has_room()
+            if hold != was_holding and self._ask(f"CONFIG SET {_HOLD} {hold:d}") == b"+OK\r\n":
+                self._holding = hold
+        if self._holding and not was_holding:
+            log.error("The disk of %s is full. Callers get fallbacks", self._directory)
+        elif was_holding and not self._holding:
+            log.info("The disk of %s has room again", self._directory)
 
     def stop(self) -> None:
         if self._process:
@@ -114,11 +127,12 @@ class EmbeddedRedis:
             self._owner.close()
 
     def _launch(self) -> "subprocess.Popen[bytes]":
-        config = _CONFIG | {"unixsocket": str(self._link.resolve())}
+        self._holding = not self._has_room()
+        config = _CONFIG | {"unixsocket": str(self._link.resolve()), _HOLD: f"{self._holding:d}"}
         options = [word for name, value in config.items() for word in (f"--{name}", value)]
         with (
             (self._directory / "redis.lock").open("w") as lock,
-            (self._directory / "redis.log").open("a") as log,
+            (self._directory / "redis.log").open("a") as output,
         ):
             # Redis inherits this lock, so two can never append to one file.
             deadline = time.monotonic() + 15
@@ -133,19 +147,32 @@ class EmbeddedRedis:
                 [self._program, *options],
                 cwd=self._directory,
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 pass_fds=[lock.fileno()],
                 start_new_session=True,
                 umask=0o077,  # its files hold user ids
             )
         return self._process
 
-    def _ask(self, command: bytes) -> bytes:
+    def _has_room(self) -> bool:
+        """Whether Redis's file could grow. Only trying also finds quotas and limits on size."""
+        try:
+            files = self._directory.glob("appendonlydir/*.incr.aof")
+            with tempfile.TemporaryFile(dir=self._directory) as probe:
+                probe.seek(max((file.stat().st_size for file in files), default=0))
+                probe.write(random.randbytes(_ROOM))  # zeros would compress to nothing
+        except FileNotFoundError:  # a rewrite has just replaced the file
+            return not self._holding
+        except OSError:
+            return False
+        return True
+
+    def _ask(self, command: str) -> bytes:
         with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(5)
             connection.connect(str(self._link.resolve()))
-            connection.sendall(command + b"\r\n")
+            connection.sendall(f"{command}\r\n".encode())
             return connection.recv(64)
         return b""
 

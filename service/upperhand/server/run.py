@@ -9,6 +9,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from upperhand.model.keys import SettingsError
 from upperhand.server import logs
 from upperhand.server.embedded_redis import EmbeddedRedis
 from upperhand.server.settings import Settings
+from upperhand.store.redis.version import check_version
 
 _CONNECTIONS = 4000  # for each worker
 
@@ -34,16 +36,19 @@ def run(
 ) -> None:
     """Serve until stopped; `on_ready` gets the URL. Without REDIS_URL, data goes in `data_dir`."""
     redis = None if environment.get("REDIS_URL") else EmbeddedRedis(data_dir)
-    metrics = tempfile.mkdtemp(prefix="upperhand-metrics-")
+    # Workers map these files into memory, and would crash on writing one if its disk were full.
+    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    metrics = tempfile.mkdtemp(prefix="upperhand-metrics-", dir=in_memory)
     environment = {**environment, "PROMETHEUS_MULTIPROC_DIR": metrics}
     try:
         if redis:
             redis.start()
             environment = {**environment, "REDIS_URL": redis.url}
-        settings = Settings.from_environment(environment)
+        settings = replace(Settings.from_environment(environment), embedded=bool(redis))
+        if not redis:
+            check_version(settings.redis_url)
         listener = _listen(host, port)
-        shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        url = f"http://{shown}:{listener.getsockname()[1]}"
+        url = local_url(host, listener.getsockname()[1])
         # gevent warns about redis.asyncio, which redis-py imports and nothing here uses.
         warnings.filterwarnings("ignore", "Monkey-patching ssl after")
         _allow_open_files(2 * _CONNECTIONS)
@@ -52,6 +57,7 @@ def run(
             "workers": workers,
             "worker_class": "upperhand.web.worker.Worker",
             "worker_connections": _CONNECTIONS,
+            "worker_tmp_dir": in_memory,
             "graceful_timeout": 20,
             "control_socket_disable": True,
             "loglevel": "warning",
@@ -97,16 +103,23 @@ class _Supervisor(Arbiter):  # type: ignore[misc]
 
     def manage_workers(self) -> None:
         super().manage_workers()
-        if self.redis and self.redis.tend():
-            self.log.error("Redis had stopped, and is restarted")
+        if self.redis:
+            self.redis.tend()
+
+
+def local_url(host: str, port: int) -> str:
+    """Where a caller on this machine reaches a server that listens on `host`."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    ipv4_too = host == "::" and socket.has_dualstack_ipv6()
     deadline = time.monotonic() + 3  # the workers of a killed service hold the port for a moment
     while True:
         try:
-            return socket.create_server((host, port), family=family)
+            return socket.create_server((host, port), family=family, dualstack_ipv6=ipv4_too)
         except OSError as error:
             if error.errno != errno.EADDRINUSE or time.monotonic() > deadline:
                 cause = (error.strerror or str(error)).partition(" (while")[0]

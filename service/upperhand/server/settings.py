@@ -14,6 +14,7 @@ class Settings:
     redis_url: str = field(repr=False)
     origins: frozenset[str] = frozenset()
     metrics_folder: str | None = None
+    embedded: bool = False  # whether the Redis is the service's own
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "Settings":

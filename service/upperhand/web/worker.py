@@ -1,4 +1,8 @@
-"""gunicorn's gevent worker, with deadlines for slow callers, a prompt drain and less overhead."""
+"""gunicorn's gevent worker, with deadlines for slow callers, a prompt drain and less overhead.
+
+It overrides private parts of gevent's pywsgi. benchmarks/worker.py shows what each saves, and
+tests/web/test_worker.py fails when the library no longer calls one.
+"""
 
 import gc
 import random
@@ -14,7 +18,9 @@ from gunicorn.workers.ggevent import GeventPyWSGIWorker, PyWSGIHandler, PyWSGISe
 
 from upperhand.web.bodies import BULK_LIMIT
 
-IDLE_SECONDS = 75  # longer than proxies keep an idle connection, so that they close first
+IDLE_SECONDS = 620  # balancers must close first, and Google's waits 600
+CROWDED = 0.9  # of a worker's connections, beyond which idle ones make way
+QUIET_SECONDS = 0.5  # without a request, after which a connection is unlikely to be about to send
 READ_SECONDS = 5  # for a request to arrive, plus a second for each BYTES_A_SECOND of its body
 BYTES_A_SECOND = 800_000
 WRITE_SECONDS = 60
@@ -35,7 +41,9 @@ class _Headers(dict[str, str]):
             name, value = name.lower(), value.strip()
             if not colon or name != name.strip():
                 raise ValueError("malformed or oversized headers")
-            self[name] = f"{self[name]}, {value}" if name in self else value
+            if name in self:
+                value = self[name] + ("; " if name == "cookie" else ", ") + value
+            self[name] = value
         if self.get("transfer-encoding", "chunked").lower() != "chunked":
             raise ValueError("unknown transfer encoding")
 
@@ -53,6 +61,7 @@ class _Handler(PyWSGIHandler):  # type: ignore[misc]
 
     def handle(self) -> None:
         self.idle, self.deadline, self.cut = True, monotonic() + 2 * READ_SECONDS, socket.SHUT_RD
+        self.idle_since = monotonic()
         self.requests_left = random.choice(REQUESTS)
         self.live.add(self)
         try:
@@ -69,7 +78,8 @@ class _Handler(PyWSGIHandler):  # type: ignore[misc]
     def handle_one_response(self) -> None:
         self.deadline += min(self.content_length or 0, BULK_LIMIT) / BYTES_A_SECOND
         super().handle_one_response()
-        self.idle, self.deadline = True, monotonic() + IDLE_SECONDS
+        self.idle, self.idle_since = True, monotonic()
+        self.deadline = self.idle_since + IDLE_SECONDS
 
     def _headers(self) -> Iterator[tuple[str, str]]:
         for name, value in self.headers.items():
@@ -79,14 +89,20 @@ class _Handler(PyWSGIHandler):  # type: ignore[misc]
                 yield "HTTP_" + name.upper().replace("-", "_"), value
 
     def _connection_upgrade_requested(self) -> bool:
+        """Proxies are often set to ask for one always, and pywsgi then misreads the body."""
         return False
 
-    def _write_with_headers(self, data: bytes) -> None:
-        """Headers and body in one packet, where pywsgi sends two."""
+    def finalize_headers(self) -> None:
         self.requests_left -= 1
         if self.draining or self.close_connection or not self.requests_left:
             self.close_connection = True
             self.response_headers.append((b"Connection", b"close"))
+        super().finalize_headers()
+        if self.command == "HEAD":
+            self.response_use_chunked = False  # pywsgi would end the absent body with a chunk
+
+    def _write_with_headers(self, data: bytes) -> None:
+        """Headers and body in one packet, where pywsgi sends two."""
         self.headers_sent = True
         self.finalize_headers()
         lines = b"\r\n".join(map(b": ".join, self.response_headers))
@@ -131,10 +147,11 @@ class Worker(GeventPyWSGIWorker):  # type: ignore[misc]
         while True:
             gevent.sleep(0.25)
             now, _Handler.draining = monotonic(), not self.alive
+            crowded = len(_Handler.live) > CROWDED * self.worker_connections
             for handler in list(_Handler.live):
                 # A busy connection is told to close in its next answer; only a quiet one is cut.
-                quiet = handler.idle and handler.deadline - now < IDLE_SECONDS - 0.5
-                if handler.deadline < now or (quiet and _Handler.draining):
+                quiet = handler.idle and now > handler.idle_since + QUIET_SECONDS
+                if handler.deadline < now or (quiet and (_Handler.draining or crowded)):
                     handler.close_connection = True  # the rest of a body is not a new request
                     with suppress(OSError):
                         handler.socket.shutdown(handler.cut)
