@@ -2,27 +2,35 @@ import time
 
 import pytest
 
-from tests.dashboard.visitor import Visitor
+from tests.dashboard.visitor import FROM_SCRIPT, Visitor
 from tests.support.api import KEYS
 from upperhand.model.keys import Keys
+from upperhand.store import sessions
 from upperhand.web.access import Access
 from upperhand.web.app import build
 
 
-def test_every_page_but_the_sign_in_needs_the_admin_key(local):
-    experiment, stranger = local.create(), local.app.test_client()
+def private_calls(local, name):
+    """Every method and path that needs a sign-in."""
     routes = local.app.url_map.bind("localhost")
-    rules = [r for r in local.app.url_map.iter_rules() if r.endpoint.startswith("dashboard.pages")]
-    assert len(rules) > 8
-    for rule in rules:
-        values = {"name": experiment.name, "action": "reset", "kind": "csv"}
-        for method in rule.methods & {"GET", "POST"}:
-            path = routes.build(rule.endpoint, {k: values[k] for k in rule.arguments}, method)
-            reply = stranger.open(path, method=method)
-            assert reply.status_code == (200 if path == "/" else 401), path
-            assert "Admin key" in reply.text
-            with_client_key = local.send(method, path, key=KEYS.client)
-            assert with_client_key.status == (200 if path == "/" else 403), path
+    for rule in local.app.url_map.iter_rules():
+        if rule.endpoint.startswith("dashboard.pages"):
+            action = "pause" if "pause" in rule.rule else "reset"
+            values = {"name": name, "action": action, "kind": "csv"}
+            for method in rule.methods & {"GET", "POST"}:
+                arguments = {each: values[each] for each in rule.arguments}
+                yield method, routes.build(rule.endpoint, arguments, method)
+
+
+def test_every_page_but_the_sign_in_needs_a_key(local):
+    experiment, stranger = local.create(), local.app.test_client()
+    calls, headers = [*private_calls(local, experiment.name)], {"Sec-Fetch-Site": "same-origin"}
+    assert len(calls) > 10
+    for method, path in calls:
+        reply = stranger.open(path, method=method, headers=headers)
+        assert reply.status_code == (200 if path == "/" else 401), path
+        assert "Your key" in reply.text
+        assert local.send(method, path, key=KEYS.client, headers=headers).status == 403, path
     assert experiment.name not in stranger.get("/").text
 
 
@@ -30,7 +38,7 @@ def test_every_page_but_the_sign_in_needs_the_admin_key(local):
     ("key", "status"),
     [("", 401), ("wrong", 401), ("鍵", 401), (KEYS.client, 403), (KEYS.browser, 403)],
 )
-def test_only_the_admin_key_signs_in(local, key, status):
+def test_only_a_key_that_may_read_signs_in(local, key, status):
     reply = Visitor(local.app, key).signed_in
     assert reply.status_code == status
     assert "Set-Cookie" not in reply.headers
@@ -45,15 +53,6 @@ def test_the_cookie_is_guarded_and_opens_only_the_dashboard(local):
     assert page.headers["Cache-Control"] == "no-store"
     assert "unsafe" not in page.headers["Content-Security-Policy"]
     assert visitor.get("/experiments").status_code == 401
-    visitor.press("/dashboard/sign-out")
-    assert visitor.get("/dashboard/new").status_code == 401
-
-
-def test_the_cookie_is_secure_behind_tls(local):
-    reply = local.app.test_client().post(
-        "/dashboard/sign-in", data={"key": KEYS.admin}, headers={"Origin": "https://localhost"}
-    )
-    assert "Secure" in reply.headers["Set-Cookie"]
 
 
 def test_a_session_holds_on_any_worker_until_it_expires_or_the_key_changes(local, monkeypatch):
@@ -71,23 +70,35 @@ def test_a_session_holds_on_any_worker_until_it_expires_or_the_key_changes(local
     assert status(KEYS) == 401
 
 
-def test_a_form_from_elsewhere_changes_nothing(local):
-    experiment, visitor = local.create(), Visitor(local.app)
-    path, token = f"/dashboard{experiment.path}/pause", visitor.form("/")["token"]
-    for data, headers in [
-        ({}, {}),
-        ({"token": "é"}, {}),
-        ({"token": Visitor(local.app).form("/")["token"]}, {}),
-        ({"token": token}, {"Sec-Fetch-Site": "same-site"}),
-    ]:
-        assert visitor.client.post(path, data=data, headers=headers).status_code == 403
+def test_signing_out_ends_that_session_only(api):
+    leaving, staying, copy = Visitor(api.app), Visitor(api.app), api.app.test_client()
+    copy.set_cookie("upperhand", leaving.client.get_cookie("upperhand").value)
+    assert copy.get("/dashboard/new").status_code == 200
+    leaving.press("/sign-out")
+    assert copy.get("/dashboard/new").status_code == 401
+    assert staying.get("/dashboard/new").status_code == 200
+    api.store.backend.call("DEL", sessions.KEY)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{}, {"Sec-Fetch-Site": "cross-site"}, {"Sec-Fetch-Site": "same-site", **FROM_SCRIPT}],
+)
+def test_a_form_from_elsewhere_changes_nothing(local, visitor, headers):
+    experiment = local.create()
+    reply = visitor.client.post(f"/dashboard{experiment.path}/pause", headers=headers)
+    assert reply.status_code == 403
     assert experiment.stats()["state"] == "running"
 
 
 @pytest.mark.parametrize(
     ("asked", "given"),
-    [("/dashboard/new", "/dashboard/new"), ("//elsewhere.example", "/"), ("/dashboard/a\n", "/")],
+    [
+        ("/dashboard/new", "./dashboard/new"),
+        ("/?q=a+b", "./?q=a+b"),
+        ("//elsewhere.example", "./"),
+        ("/dashboard/a\n", "./"),
+    ],
 )
-def test_signing_in_leads_only_to_the_dashboard(local, asked, given):
-    fields = {"key": KEYS.admin, "next": asked}
-    assert local.app.test_client().post("/dashboard/sign-in", data=fields).location == given
+def test_signing_in_leads_only_to_the_dashboard(visitor, asked, given):
+    assert visitor.press("/sign-in", key=KEYS.admin, next=asked).json == {"see": given}

@@ -119,6 +119,3 @@ class Keys:
         """Each goes by its variable's name."""
         keys = zip(ENVIRONMENT_ROLES, (self.admin, self.client, self.browser), strict=True)
         return [Caller(role.variable, role, digest_of(key)) for role, key in keys if key]
-
-    def role(self, key: str) -> Role | None:
-        return next((each.role for each in self.callers if each.digest == digest_of(key)), None)

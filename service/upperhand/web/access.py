@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from upperhand.model.calls import NoFields
 from upperhand.model.errors import Refusal, quoted
-from upperhand.model.keys import ACTOR, HOLDERS, Caller, Keys, Permission, Role, digest_of
+from upperhand.model.keys import ACTOR, HOLDERS, Caller, Keys, Permission, digest_of
 from upperhand.model.parsing import parse_query
 
 View = TypeVar("View", bound=Callable[..., Any])
@@ -99,10 +99,6 @@ class Access:
             return arguments
         query = parse_query([pair for pair in parameters if pair[0] != "key"], needs.query)
         return arguments if needs.query is NoFields else {**arguments, "query": query}
-
-    def require(self, environ: WSGIEnvironment, role: Role) -> None:
-        if self.authenticate(environ).role is not role:
-            raise Refusal("forbidden", f"This needs the {role} key.")
 
     def authenticate(self, environ: WSGIEnvironment, key_in_url: str | None = None) -> Caller:
         scheme, _, key = environ.get("HTTP_AUTHORIZATION", "").partition(" ")

@@ -50,7 +50,7 @@ class _Service(LeanFlask):
     def dispatch_request(self) -> ResponseReturnValue:
         current = request._get_current_object()  # type: ignore[attr-defined]
         rule = current.url_rule
-        if rule is None or current.method == "OPTIONS" or rule.endpoint.startswith("dashboard."):
+        if rule is None or current.method == "OPTIONS":
             return super().dispatch_request()
         view = self.view_functions[rule.endpoint]
         arguments = self.access.admit(current.environ, needs_of(view), current.view_args)
@@ -68,7 +68,7 @@ def build(store: Store, dispatcher: Dispatcher, keys: Keys, access: Access) -> F
         app.register_blueprint(module.blueprint(store))
     app.register_blueprint(openapi.blueprint())
     app.register_blueprint(script.blueprint())
-    app.register_blueprint(dashboard.blueprint(store, keys))
+    app.register_blueprint(dashboard.blueprint(store, keys, access))
     app.register_error_handler(Refusal, _refused)
     app.register_error_handler(HTTPException, _failed)
     return app

@@ -1,14 +1,18 @@
 """The dashboard: its sign-in and list at `/`, and its other pages under `/dashboard/`."""
 
-from importlib.resources import files
+from pathlib import Path
 
-from flask import Blueprint, Response, request, send_file
+from flask import Blueprint, Response, g, request, send_from_directory
 
 from upperhand.model.errors import Refusal
 from upperhand.model.keys import Keys
+from upperhand.store.sessions import EndedSessions
 from upperhand.store.store import Store
-from upperhand.web.dashboard import pages, session
-from upperhand.web.dashboard.rendering import page
+from upperhand.web.access import Access, allow
+from upperhand.web.dashboard import experiment, listing
+from upperhand.web.dashboard.form import routes as form
+from upperhand.web.dashboard.rendering import refused, see
+from upperhand.web.dashboard.session import Sessions
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -18,25 +22,44 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_LEADING_HOME = (
+    *("/dashboard", "/dashboard/", "/dashboard/sign-in", "/sign-in", "/sign-out"),
+    *("/dashboard/experiments", "/dashboard/experiments/"),
+)
 
 
-def blueprint(store: Store, keys: Keys) -> Blueprint:
-    routes = Blueprint(
-        "dashboard", __name__, static_folder="static", static_url_path="/dashboard/static"
-    )
-    private = pages.blueprint(store)
-    session.guard(routes, private, keys)
+def blueprint(store: Store, keys: Keys, access: Access) -> Blueprint:
+    routes = Blueprint("dashboard", __name__)
+    private = Blueprint("pages", __name__)
+    for module in (listing, experiment, form):
+        module.add(private, store)
+    Sessions(keys, access, EndedSessions(store.backend)).add(routes, private)
+
+    @private.before_request
+    def note_warnings() -> None:
+        g.warnings = store.backend.warnings
+
     routes.register_blueprint(private)
+    routes.register_error_handler(Refusal, refused)
 
-    @routes.get("/dashboard/static/chart.js")
-    def chart_library() -> Response:
-        return send_file(str(files("chartkick") / "django/static/chartkick/Chart.bundle.js"))
+    @routes.get("/dashboard/static/<file>")
+    @allow(None, query=None)
+    def static(file: str) -> Response:
+        return send_from_directory(Path(__file__).with_name("static"), file)
 
-    @routes.errorhandler(Refusal)
-    def refused(refusal: Refusal) -> Response:
-        problem = refusal.problem
-        back = problem.status != 404 and (request.view_args or {}).get("name")
-        return page("problem", problem.status, problem=problem, back=back)
+    @allow(None, query=None)
+    def home() -> Response:
+        return see("/")
+
+    for path in _LEADING_HOME:
+        routes.get(path)(home)
+
+    @routes.get("/dashboard/<path:rest>")
+    @allow(None, query=None)
+    def unknown(rest: str) -> Response:
+        if rest.endswith("/"):
+            return see(request.path.rstrip("/"))
+        raise Refusal("not_found", "The dashboard has no page at this address.")
 
     @routes.after_request
     def harden(response: Response) -> Response:

@@ -1,44 +1,75 @@
-"""Turns templates into responses, and numbers into text."""
+"""Turns templates into responses, and answers forms.
 
+Every address in a page is relative, so the dashboard works under any path prefix with no setting.
+"""
+
+import json
 import re
+from collections.abc import Mapping
 from functools import cache
-from math import floor, log10
 
 from flask import Response, g, request
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from upperhand.model.errors import Refusal
+from upperhand.model.keys import Permission
+from upperhand.model.text import duration
+from upperhand.web.bodies import reply
+from upperhand.web.dashboard.numbers import amount, chance, count, percent, plural
+
+EXPERIMENT = "/dashboard/experiments/<name>"
+
 _QUOTED_OR_CODE = re.compile(r"“.*?”|'[^' ]*'|`([\w.\[\]]+)`")
 
 
-def page(template: str, status: int = 200, **values: object) -> Response:
-    shared = {"root": request.script_root, "token": g.get("token", "")}
+class FormRefusal(Refusal):
+    """`mistakes` are shown beside the inputs that they name. `inputs` are new values for some."""
+
+    def __init__(
+        self,
+        code: str,
+        mistakes: Mapping[str, str] | None = None,
+        *,
+        detail: str = "Nothing was saved. Mend what is marked.",
+        inputs: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(code, detail)
+        self.mistakes, self.inputs = mistakes or {}, inputs or {}
+
+
+def experiment_path(name: str) -> str:
+    return EXPERIMENT.replace("<name>", name)
+
+
+def page(template: str, status: int = 200, /, **values: object) -> Response:
+    shared = {"root": _root(), "me": g.get("signed_in"), "url": request.root_url.rstrip("/")}
+    shared["warnings"] = g.get("warnings", [])
     return Response(_templates().get_template(f"{template}.html").render(shared | values), status)
 
 
+def from_script() -> bool:
+    """Whether static/forms.js sent this. No other site can make a browser send the header."""
+    return "Upperhand-Form" in request.headers
+
+
 def see(path: str) -> Response:
-    return Response(status=303, headers={"Location": request.script_root + path})
+    """Sends the browser to one of the dashboard's pages."""
+    if from_script():
+        return reply({"see": _root() + path})
+    return Response(status=303, headers={"Location": _root() + path})
 
 
-def count(number: float) -> str:
-    return f"{number:,.0f}"
-
-
-def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
-
-
-def amount(value: float, rate: bool, signed: bool = False, doubt: float = 0) -> str:
-    """A reward, to the second figure of `doubt`, or else to three of its own.
-
-    A `rate` is a percentage, or points of one if `signed`.
-    """
-    factor = 100 if rate else 1
-    size = factor * (doubt or abs(value) / 10)
-    places = min(max(1 - floor(log10(size)), 0), 4 if rate else 12) if size else 0
-    text = f"{value * factor:{'+' * signed}z,.{places}f}".replace("-", "−")
-    text = text.lstrip("+") if not round(value * factor, places) else text
-    return f"{text}%" if rate and not signed else text
+def refused(refusal: Refusal) -> Response:
+    problem = refusal.problem
+    marks = refusal if isinstance(refusal, FormRefusal) else FormRefusal(problem.code)
+    if from_script():
+        answer = {"detail": problem.detail, "mistakes": marks.mistakes, "inputs": marks.inputs}
+        return reply({"refused": problem.code, **answer}, problem.status)
+    name = (request.view_args or {}).get("name")
+    back = name if request.method == "POST" and problem.status != 404 else None
+    values = {"problem": problem, "mistakes": marks.mistakes, "back": back}
+    return page("problem", problem.status, retries=request.method == "GET", **values)
 
 
 def prose(text: str) -> Markup:
@@ -51,6 +82,15 @@ def prose(text: str) -> Markup:
     return html + text[done:]
 
 
+def literal(text: str) -> str:
+    """Users' text as a string in Python or JavaScript, even inside a script tag."""
+    return json.dumps(text, ensure_ascii=False).replace("<", "\\u003c")
+
+
+def _root() -> str:
+    return "/".join([".."] * (request.path.count("/") - 1)) or "."
+
+
 @cache
 def _templates() -> Environment:
     templates = Environment(
@@ -61,5 +101,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(count=count, percent=percent, amount=amount, prose=prose)
+    filters = (amount, chance, count, duration, literal, percent, plural, prose)
+    templates.filters.update({each.__name__: each for each in filters})
+    templates.globals["Permission"] = Permission
     return templates

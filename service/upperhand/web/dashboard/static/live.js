@@ -1,89 +1,125 @@
-// Keeps the page current by fetching it again and changing only what differs,
-// so that focus, scrolling and open menus survive.
+// Keeps the page current by fetching it again. When that fails, the page says so and goes grey.
+import { ask, busy, root } from "./page.js";
+import { patch } from "./patch.js";
+
 const main = document.querySelector("main");
 const light = document.getElementById("live");
+const notice = document.getElementById("stale");
 const verdicts = new Map();
+const VERDICT_MS = 10000; // how long a row of the list keeps its verdict
+const SLOW_MS = 5000; // a refresh that takes longer leaves figures that are no longer live
 const clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-const isOn = () => light.getAttribute("aria-pressed") === "true";
+const seconds = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
+const isOn = () => light.ariaPressed === "true";
+let updated = new Date();
+let latest = 0; // numbers the requests, so that a slow answer cannot replace a newer one
 
-function localize(root) {
-  for (const time of root.querySelectorAll("time")) {
-    time.textContent = clock.format(new Date(time.dateTime));
+// Fills in what only the browser knows.
+function localize(part) {
+  for (const time of part.querySelectorAll("time")) {
+    const axis = time.closest(".x-axis");
+    const date = new Date(time.dateTime);
+    const today = axis && Date.now() - new Date(axis.firstElementChild.dateTime) < 864e5 / 2;
+    time.textContent = (today ? seconds : clock).format(date);
   }
-  for (const line of root.querySelectorAll("[data-verdict]")) {
+  for (const address of part.querySelectorAll("[data-service]")) {
+    address.textContent = root.href.replace(/\/$/, "");
+  }
+  for (const line of part.querySelectorAll("[data-verdict]")) {
     const { code = "", summary = "" } = verdicts.get(line.dataset.verdict) ?? {};
     line.className = code;
     line.textContent = summary;
   }
 }
 
-function patch(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
-  if (old.nodeName !== fresh.nodeName || !old.attributes) return old.replaceWith(fresh);
-  if (old.hasAttribute("data-keep")) return;
-  // Rows must not swap places under a pointer that is about to pin one.
-  const reordered = old.dataset.order !== fresh.dataset.order;
-  if (reordered && old.querySelector("button:hover, button:focus")) return;
-
-  for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
-  }
-  for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
-  const [olds, freshes] = [[...old.childNodes], [...fresh.childNodes]];
-  freshes.forEach((child, at) => (olds[at] ? patch(olds[at], child) : old.append(child)));
-  for (const child of olds.slice(freshes.length)) child.remove();
-}
-
-const get = (url) => fetch(url, { signal: AbortSignal.timeout(15000) });
-
 // A verdict is too costly to work out for every row of a long list, so only rows in view get one.
 async function loadVerdicts() {
   for (const line of main.querySelectorAll("[data-verdict]")) {
     const { top } = line.getBoundingClientRect();
-    const age = Date.now() - (verdicts.get(line.dataset.verdict)?.at ?? 0);
-    if (top < 0 || top > innerHeight || age < 10000) continue;
-    const response = await get(line.dataset.verdict);
-    if (!response.ok) continue;
-    verdicts.set(line.dataset.verdict, { ...(await response.json()), at: Date.now() });
+    const address = line.dataset.verdict;
+    const age = Date.now() - (verdicts.get(address)?.at ?? 0);
+    if (!line.isConnected || top < 0 || top > innerHeight || age < VERDICT_MS) continue;
+    const verdict = await ask(address).then((got) => (got.ok ? got.json() : {})).catch(() => ({}));
+    verdicts.set(address, { ...verdict, at: Date.now() });
     localize(line.parentNode);
   }
 }
 
-async function refresh() {
-  const response = await get(location.href);
-  if (response.status >= 500) throw new Error(response.statusText);
+async function fetchPage() {
+  const response = await ask(location.href);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (!page.getElementById("live")) return location.reload(); // signed out, or deleted
+  // A proxy may answer for a service that is restarting, with any status.
+  const ours = page.querySelector("[name=upperhand-root]");
+  if (!ours || response.status >= 500) throw new Error(response.statusText);
+  return page;
+}
+
+export async function refresh() {
+  const number = ++latest;
+  const slow = setTimeout(show, SLOW_MS, true);
+  const page = await fetchPage().catch(() => null);
+  clearTimeout(slow);
+  if (number !== latest || busy) return;
+  if (!page) return show(true);
+  if (document.querySelector("dialog[open]")) return;
+  // Signed out, deleted, or back after an outage.
+  if (page.title !== document.title) return location.reload();
   localize(page);
   patch(main, page.querySelector("main"));
-  dispatchEvent(new Event("refreshed"));
-  await loadVerdicts();
+  updated = new Date();
+  show(false);
+  loadVerdicts();
 }
 
 function show(stale) {
-  light.classList.toggle("stale", stale);
+  const waiting = main.classList.contains("slim"); // a problem page has no figures to doubt
+  document.body.classList.toggle("stale", stale);
   light.textContent = stale ? "Reconnecting" : isOn() ? "Live" : "Frozen";
+  notice.hidden = !stale || waiting;
+  notice.textContent = `Not live: these figures are from ${seconds.format(updated)}. Trying again.`;
 }
 
-async function tick(work) {
+async function tick() {
   const started = performance.now();
-  if (isOn() && !document.hidden) await work().then(() => show(false), () => show(true));
+  if (isOn() && !document.hidden) await refresh();
   // A page that is slow to make is asked for less often.
-  const wait = Math.min(Math.max(2000, 10 * (performance.now() - started)), 20000);
-  setTimeout(tick, wait, refresh);
+  const took = document.body.classList.contains("stale") ? 0 : performance.now() - started;
+  setTimeout(tick, Math.min(Math.max(2000, 10 * took), 20000));
 }
 
-light.hidden = false;
-light.addEventListener("click", () => {
-  light.setAttribute("aria-pressed", !isOn());
-  show(false);
-});
-for (const type of ["click", "keyup"]) {
-  addEventListener(type, ({ target, key }) => {
-    const menu = main.querySelector(".menu[open]");
-    if (menu && (key === "Escape" || !menu.contains(target))) menu.open = false;
-  });
+// Searching, sorting and paging change the address, and the page follows in place.
+let typing;
+function view(query, delay = 0) {
+  history.replaceState(null, "", query);
+  clearTimeout(typing);
+  typing = setTimeout(refresh, delay);
 }
-if (location.hash.startsWith("#key=")) history.replaceState(null, "", location.pathname);
+
+function filter(event) {
+  const form = event.target.closest("form[data-view]");
+  if (!form) return;
+  event.preventDefault();
+  view(`?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`, 200);
+}
+
 localize(main);
-tick(loadVerdicts);
+if (light) {
+  addEventListener("input", filter);
+  addEventListener("submit", filter);
+  addEventListener("click", (event) => {
+    const link = event.target.closest("a[data-view][href]");
+    if (!link || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    view(link.href);
+    link.closest("section, main").scrollIntoView({ block: "start" });
+  });
+  light.addEventListener("click", () => {
+    light.ariaPressed = String(!isOn());
+    show(false);
+    if (isOn()) refresh();
+  });
+  addEventListener("visibilitychange", () => !document.hidden && isOn() && refresh());
+  if (main.classList.contains("slim")) show(true);
+  loadVerdicts();
+  setTimeout(tick, 2000);
+}

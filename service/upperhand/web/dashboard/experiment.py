@@ -1,0 +1,93 @@
+"""An experiment's page, its code, and the actions on it."""
+
+from typing import get_args
+
+from flask import Blueprint, Response, request
+
+from upperhand.analysis.results import results
+from upperhand.model.errors import Refusal
+from upperhand.model.experiment import Action
+from upperhand.model.keys import Permission
+from upperhand.store.store import Store
+from upperhand.threads import aside
+from upperhand.web.access import allow
+from upperhand.web.bodies import reply
+from upperhand.web.dashboard.rendering import EXPERIMENT, experiment_path, page, see
+from upperhand.web.dashboard.report import earnings
+from upperhand.web.dashboard.report.arms import ArmsTable
+from upperhand.web.dashboard.report.charts import Charts
+from upperhand.web.dashboard.report.overview import Overview
+from upperhand.web.export import export
+
+_REVERSIBLE = [action for action in get_args(Action) if action != "reset"]
+
+
+def add(routes: Blueprint, store: Store) -> None:
+    _add_views(routes, store)
+    _add_actions(routes, store)
+
+
+def _add_views(routes: Blueprint, store: Store) -> None:
+    @routes.get(EXPERIMENT)
+    @allow(Permission.READ, query=None)
+    def show(name: str) -> Response:
+        evidence = store.evidence(name)
+        overview = Overview(evidence.experiment, aside(results, evidence))
+        return page(
+            "experiment/page",
+            experiment=evidence.experiment,
+            overview=overview,
+            table=ArmsTable(overview),
+            charts=aside(Charts, overview) if overview.results.total_pulls else None,
+            earnings=earnings,
+        )
+
+    @routes.get(f"{EXPERIMENT}/verdict")
+    @allow(Permission.READ, query=None)
+    def verdict(name: str) -> Response:
+        return reply(aside(results, store.evidence(name)).verdict)
+
+    @routes.get(f"{EXPERIMENT}/code")
+    @allow(Permission.READ, query=None)
+    def code(name: str) -> Response:
+        return page("code", experiment=store.get(name), stats=store.stats(name))
+
+    @routes.get(f"{EXPERIMENT}/decisions.<any(csv,jsonl):kind>")
+    @allow(Permission.OWN, query=None)
+    def decisions(name: str, kind: str) -> Response:
+        return export(store, name, kind)
+
+
+def _add_actions(routes: Blueprint, store: Store) -> None:
+    @routes.post(f"{EXPERIMENT}/<any({','.join(_REVERSIBLE)}):action>")
+    @allow(Permission.EDIT, query=None)
+    def act(name: str, action: Action) -> Response:
+        arm = request.form.get("arm", "")
+        if action == "disable" and store.get(name).pinned == arm:
+            detail = f"“{arm}” is pinned, so everyone gets it. Resume the experiment first."
+            raise Refusal("conflict", detail)
+        store.act(name, action, arm)
+        return see(experiment_path(name))
+
+    @routes.get(f"{EXPERIMENT}/<any(reset,delete):action>")
+    @allow(Permission.OWN, query=None)
+    def confirm(name: str, action: str) -> Response:
+        decisions = store.experiments.view(name).head.decisions
+        extent = {"decisions": decisions, "exportable": sum(map(len, store.decisions(name)))}
+        return page("confirm", name=name, action=action, extent=extent)
+
+    @routes.post(f"{EXPERIMENT}/reset")
+    @allow(Permission.OWN, query=None)
+    def reset(name: str) -> Response:
+        store.act(name, "reset")
+        return see(experiment_path(name))
+
+    @routes.post(f"{EXPERIMENT}/delete")
+    @allow(Permission.OWN, query=None)
+    def delete(name: str) -> Response:
+        try:
+            store.delete(name)
+        except Refusal as refusal:
+            if refusal.problem.status != 404:  # gone is what was asked for
+                raise
+        return see("/")

@@ -1,0 +1,101 @@
+"""Which fields the form has, in its own words, and the goals that a new one starts from."""
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from msgspec.structs import asdict
+
+from upperhand.model.policy import Policy
+from upperhand.web.dashboard.form.fields import Choice, Field, Flag, Json, Names, Number, Time
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A list of objects, one a row. The first column names the row."""
+
+    path: str
+    noun: str
+    columns: tuple[Field, ...]
+
+
+@dataclass(frozen=True)
+class Goal:
+    label: str
+    example: str
+    settings: dict[str, Any]  # by path; None leaves a field for the user to fill
+
+
+_POLICY_LABELS = {
+    "auto": "earns most on real click rates",
+    "ucb1": "the classic, which explores widely",
+    "thompson": "Thompson sampling",
+    "epsilon_greedy": "the best so far, or now and then any arm",
+    "uniform": "an even split, as in an A/B test",
+}
+_PARAMETER_HELP = {
+    "exploration": "Higher explores more.",
+    "scale": "How far apart rewards can be.",
+    "epsilon": "The chance of picking any arm, from 0 to 1.",
+}
+
+
+def _parameter(name: str, default: object) -> Field:
+    label, help = name.capitalize(), _PARAMETER_HELP.get(name, "")
+    if name == "strict":
+        return Flag("policy.strict", "Follow the textbook to the letter")
+    blank = str(default) if isinstance(default, float) else "Automatic"
+    return Number(f"policy.{name}", label, help, blank)
+
+
+PARAMETERS = {
+    kind().name: [_parameter(name, default) for name, default in asdict(kind()).items()]
+    for kind in get_args(Policy)
+}
+POLICY = Choice(
+    "policy.name",
+    "Policy",
+    "How traffic is shared among the arms.",
+    options=tuple((name, f"{name}: {_POLICY_LABELS[name]}") for name in PARAMETERS),
+)
+
+ARMS = Rows("arms", "arm", (Field("name", "Arm name"), Json("payload", "Payload", blank="")))
+LISTS = (ARMS,)
+
+_SETTINGS = (
+    Number("reward.min", "Lowest reward", "0 for clicks and sales."),
+    Number("reward.max", "Highest reward", "1 for clicks; for revenue, the largest order."),
+    Time(
+        "reward.window_seconds",
+        "Reward window",
+        "How long after a visit its reward may come. A winner waits this long.",
+    ),
+    Number("reward.default", "Default reward", "A decision’s worth until a reward comes.", "0"),
+    Number("floor", "Floor", "The share spread evenly over the arms. 0.1 helps to prove a winner."),
+    Number("holdout", "Holdout", "The share of users kept on the control, such as 0.05."),
+    Time("half_life_seconds", "Half-life", "How fast the policy forgets.", "Never"),
+    Names("segments", "Segments", "Kinds of visitor that are learnt apart.", "One a line"),
+    Time("sticky_seconds", "Users keep their arm for"),
+    Time("retention_seconds", "Decisions stay exportable for"),
+    Time("period_seconds", "Longest period", "Arms are compared within each period."),
+    Flag("browser", "Let web pages call it with the public browser key"),
+)
+SETTINGS = {field.path: field for field in _SETTINGS}
+
+_DAY = 86400
+GOALS = {
+    "clicks": Goal(
+        "More clicks or sign-ups",
+        "Headlines, buttons, subject lines",
+        {"policy.name": "auto", "floor": 0.1, "reward.max": 1, "reward.window_seconds": _DAY},
+    ),
+    "revenue": Goal(
+        "More revenue",
+        "Prices, offers, checkout flows",
+        {
+            "policy.name": "auto",
+            "floor": 0.1,
+            "reward.max": None,
+            "reward.window_seconds": 7 * _DAY,
+        },
+    ),
+}

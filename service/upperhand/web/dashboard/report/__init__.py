@@ -1,0 +1,1 @@
+"""Lays out an experiment's results for its page."""

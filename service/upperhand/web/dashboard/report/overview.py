@@ -1,0 +1,66 @@
+"""What every part of an experiment's page must agree on: the leader, colours and precision."""
+
+import re
+from itertools import takewhile
+from math import inf
+from statistics import median
+
+from upperhand.model.experiment import Experiment
+from upperhand.model.results import FOLLOWED, Results
+
+_SHORT_NAME = 28  # characters that fit a legend at a phone's width
+
+
+class Overview:
+    def __init__(self, experiment: Experiment, results: Results) -> None:
+        self.experiment, self.results = experiment, results
+        self.arms = {arm.name: arm for arm in results.arms}
+        reward = experiment.definition.reward
+        self.rate = (reward.min, reward.max) == (0, 1)  # so that means read as percentages
+        served = [arm for arm in results.arms if arm.pulls and arm.status == "enabled"]
+        best = max(served, key=lambda a: a.difference.estimate if a.difference else 0, default=None)
+        self.leader = results.winner or results.provisional_winner or (best and best.name)
+
+        # One precision for the whole table of arms: what a typical interval can bear.
+        widths = [arm.interval[1] - arm.interval[0] for arm in results.arms if arm.interval]
+        largest = max((abs(arm.mean or 0) for arm in results.arms), default=0) or inf
+        self.margin = min(median(widths or [0]) / 2, largest)
+
+        named = (results.winner, self.leader, experiment.pinned, results.control)
+        self.prominent = [name for name in dict.fromkeys(named) if name and name in self.arms]
+        busiest = [arm.name for arm in sorted(results.arms, key=lambda arm: -arm.pulls)]
+        followed = [*dict.fromkeys(self.prominent + busiest)][:FOLLOWED]
+        self.followed = [name for name in self.arms if name in followed]
+        self.labels = short_labels(self.followed)
+
+    def color(self, arm: str) -> int:
+        """The number of the arm's color in the style sheet; 0 is gray."""
+        return self.followed.index(arm) + 1 if arm in self.labels else 0
+
+    @property
+    def served_while_stopped(self) -> str:
+        """The pin if it can be served, else the control, else the first arm that can."""
+        enabled = self.experiment.enabled
+        wanted = (self.experiment.pinned, self.experiment.control)
+        return next((name for name in wanted if name and name in enabled), enabled[0])
+
+
+def short_labels(names: list[str]) -> dict[str, str]:
+    """Shortens long names to the part that tells each from the one most like it."""
+    labels = {}
+    for name in names:
+        others = (_shared_start(name, other) for other in names if other != name)
+        shared = max(others, key=len, default="")
+        start = 0
+        if len(name) > _SHORT_NAME and len(shared) > _SHORT_NAME // 2:
+            word = re.sub(r"[^\W_]{1,10}$", "", shared)  # back to the start of the word
+            start = min(len(word), len(name) - _SHORT_NAME // 2)
+        cut = name[start : start + _SHORT_NAME]
+        labels[name] = "…" * (start > 0) + cut + "…" * (start + _SHORT_NAME < len(name))
+    taken = [*labels.values()]
+    return {name: label if taken.count(label) == 1 else name for name, label in labels.items()}
+
+
+def _shared_start(one: str, other: str) -> str:
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
+    return "".join(letter for letter, _ in pairs)
