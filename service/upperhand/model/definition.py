@@ -13,6 +13,7 @@ from upperhand.model.text import Amount, Duration, Seconds, Text
 
 MAX_ARMS = 1000
 MAX_SEGMENTS = 500
+MAX_DESCRIPTION = 2000
 MAX_PAYLOAD_BYTES = 64 * 1024
 MAX_PAYLOAD_DEPTH = 64
 NO_PAYLOAD = Raw(b"null")
@@ -73,6 +74,7 @@ class Definition(Struct, forbid_unknown_fields=True):
     holdout: Share = 0.0
     half_life_seconds: Duration | None = None
     segments: Annotated[list[Text], Meta(max_length=MAX_SEGMENTS)] = []
+    description: Annotated[str, Meta(max_length=MAX_DESCRIPTION)] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         # Short forms are spelled out, so that definitions that mean the same compare equal.

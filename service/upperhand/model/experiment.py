@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from upperhand.model.definition import Definition
 from upperhand.model.differences import differences
 from upperhand.model.errors import Refusal, quoted
+from upperhand.model.keys import ACTOR
 from upperhand.model.reports import State
 from upperhand.model.text import NAME_PATTERN, NAME_RULE
 
@@ -27,6 +28,7 @@ class Change(Struct):
     time: datetime
     action: Literal["create", "update"] | Action
     detail: str
+    actor: str | None = None  # the name of the key; None where the service itself acted
 
 
 class Experiment(Struct):
@@ -85,7 +87,9 @@ def create(name: str, definition: Definition, now: datetime) -> Experiment:
         arms=arms,
         segments=definition.segments,
         salt=secrets.token_bytes(16),
-        history=[Change(now, "create", f"{detail} under {definition.chosen_policy.name}")],
+        history=[
+            Change(now, "create", f"{detail} under {definition.chosen_policy.name}", ACTOR.get())
+        ],
     )
 
 
@@ -151,6 +155,7 @@ def _recorded(new: Experiment, change: Change) -> Experiment:
             "no_arm_available",
             "That would leave no arm to serve. Enable another arm first, or pause the experiment.",
         )
+    change = replace(change, actor=ACTOR.get())
     return replace(new, history=[*new.history, change][-HISTORY:])
 
 

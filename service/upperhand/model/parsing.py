@@ -41,12 +41,12 @@ def parse(body: bytes | Raw, kind: type[T]) -> T:
     return value
 
 
-def parse_batch(body: bytes, kind: type[T]) -> list[T | Problem]:
+def parse_batch(body: bytes, kind: type[T], most: int = MAX_BATCH) -> list[T | Problem]:
     """A bad item becomes its problem, and spoils no other."""
     try:
-        return _few(parse(body, _batch_of(kind)).requests)
+        return _few(parse(body, _batch_of(kind)).requests, most)
     except Refusal:
-        return [_item(item, kind) for item in _few(parse(body, Batch[Raw]).requests)]
+        return [_item(item, kind) for item in _few(parse(body, Batch[Raw]).requests, most)]
 
 
 def parse_query(parameters: list[tuple[str, str]], kind: type[T]) -> T:
@@ -65,9 +65,9 @@ def parse_query(parameters: list[tuple[str, str]], kind: type[T]) -> T:
         raise Refusal("invalid_request", _explain(str(error), kind)) from None
 
 
-def _few(items: list[T]) -> list[T]:
-    if len(items) > MAX_BATCH:
-        raise Refusal("too_large", f"`requests` may hold {MAX_BATCH} calls. Split the batch.")
+def _few(items: list[T], most: int) -> list[T]:
+    if len(items) > most:
+        raise Refusal("too_large", f"`requests` may hold {most} calls. Split the batch.")
     return items
 
 

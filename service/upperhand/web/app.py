@@ -71,6 +71,7 @@ def build(store: Store, dispatcher: Dispatcher, keys: Keys, access: Access) -> F
     app.register_blueprint(dashboard.blueprint(store, keys, access))
     app.register_error_handler(Refusal, _refused)
     app.register_error_handler(HTTPException, _failed)
+    metrics.start_at_zero(rule.rule for rule in app.url_map.iter_rules())
     return app
 
 

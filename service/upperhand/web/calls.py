@@ -13,7 +13,8 @@ from upperhand.model.parsing import parse, parse_batch
 from upperhand.serving.dispatcher import Dispatcher
 from upperhand.web import metrics
 from upperhand.web.access import allow, caller, out_of_reach
-from upperhand.web.bodies import BULK_LIMIT, read_body, reply
+from upperhand.web.bodies import read_body, reply
+from upperhand.web.budget import budget_of
 
 
 def blueprint(dispatcher: Dispatcher) -> Blueprint:
@@ -24,12 +25,15 @@ def blueprint(dispatcher: Dispatcher) -> Blueprint:
         return dispatcher.serve(calls, browser=who.is_browser)
 
     def single(kind: type[Call]) -> Response:
-        (answer,) = serve([parse(read_body(request.environ), kind)])
+        body = read_body(request.environ, budget_of(caller()).call_bytes)
+        (answer,) = serve([parse(body, kind)])
         metrics.count(answer)
         return reply(answer)
 
     def batch(kind: type[Select | Reward]) -> Response:
-        answers: list[Any] = serve(parse_batch(read_body(request.environ, BULK_LIMIT), kind))
+        budget = budget_of(caller())
+        body = read_body(request.environ, budget.batch_bytes)
+        answers: list[Any] = budget.serve(parse_batch(body, kind, budget.batch_calls), serve)
         metrics.count_all(answers)
         return reply(Answers(answers))
 

@@ -2,15 +2,16 @@
 
 import os
 from collections import Counter as Frequencies
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from upperhand.model.calls import Answer, Decision, Ranking, Receipt
-from upperhand.model.errors import Problem
+from upperhand.model.calls import Answer, Decision, Ranking, Reason, Receipt
+from upperhand.model.errors import STATUS, Problem
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
@@ -41,6 +42,18 @@ def share(folder: Path) -> None:
     folder.mkdir(0o700, exist_ok=True)
     os.environ[FOLDER_VARIABLE] = str(folder)
     values.ValueClass = values.get_value_class()  # the library chose when it was imported
+
+
+def start_at_zero(routes: Iterable[str]) -> None:
+    """Prometheus takes a series' first value for its start, and would miss the first increase."""
+    for reason in get_args(Reason):
+        _decisions(reason)
+    for result in get_args(get_type_hints(Receipt)["result"]):
+        _rewards(result)
+    for code in STATUS:
+        _refusals(code)
+    for route in routes:
+        _latency(route)
     _fallbacks()
 
 

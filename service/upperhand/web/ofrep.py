@@ -16,6 +16,7 @@ from upperhand.store.store import Store
 from upperhand.web import metrics
 from upperhand.web.access import allow, caller
 from upperhand.web.bodies import read_body, reply
+from upperhand.web.budget import budget_of
 
 _AT_ONCE = 50  # previews in one round trip, so that other callers get their turns in between
 _is_name = re.compile(NAME_PATTERN).match
@@ -62,7 +63,8 @@ def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
 
 
 def _context() -> Context:
-    return parse(read_body(request.environ) or b"{}", FlagRequest).context or Context()
+    body = read_body(request.environ, budget_of(caller()).call_bytes)
+    return parse(body or b"{}", FlagRequest).context or Context()
 
 
 def _preview_all(
