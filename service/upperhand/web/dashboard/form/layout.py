@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from msgspec.structs import asdict
-
-from upperhand.model.policy import Policy
+from upperhand.model.policy import PolicyName
 from upperhand.web.dashboard.form.fields import Choice, Field, Flag, Json, Names, Number, Time
 
 
@@ -26,37 +24,31 @@ class Goal:
 
 
 _POLICY_LABELS = {
-    "auto": "earns most on real click rates",
-    "ucb1": "the classic, which explores widely",
-    "thompson": "Thompson sampling",
-    "epsilon_greedy": "the best so far, or now and then any arm",
-    "uniform": "an even split, as in an A/B test",
-}
-_PARAMETER_HELP = {
-    "exploration": "Higher explores more.",
-    "scale": "How far apart rewards can be.",
-    "epsilon": "The chance of picking any arm, from 0 to 1.",
-}
-
-
-def _parameter(name: str, default: object) -> Field:
-    label, help = name.capitalize(), _PARAMETER_HELP.get(name, "")
-    if name == "strict":
-        return Flag("policy.strict", "Follow the textbook to the letter")
-    blank = str(default) if isinstance(default, float) else "Automatic"
-    return Number(f"policy.{name}", label, help, blank)
-
-
-PARAMETERS = {
-    kind().name: [_parameter(name, default) for name, default in asdict(kind()).items()]
-    for kind in get_args(Policy)
+    "auto": "auto: earns most on real click rates",
+    "contextual": "contextual: learns which arm suits which visitor",
+    "top_two": "top_two: proves a winner soonest",
+    "uniform": "uniform: an even split, as in an A/B test",
+    "split": "split: fixed shares that you set",
+    "ucb1": "ucb1: the classic, which explores widely",
+    "thompson": "thompson: Thompson sampling",
+    "epsilon_greedy": "epsilon_greedy: the best so far, or now and then any arm",
 }
 POLICY = Choice(
     "policy.name",
     "Policy",
     "How traffic is shared among the arms.",
-    options=tuple((name, f"{name}: {_POLICY_LABELS[name]}") for name in PARAMETERS),
+    options=tuple((name, _POLICY_LABELS.get(name, name)) for name in get_args(PolicyName)),
 )
+PARAMETERS: dict[str, list[Field]] = {
+    "ucb1": [
+        Number("policy.exploration", "Exploration", "Higher explores more.", "2"),
+        Number("policy.scale", "Scale", "How far apart rewards can be.", "Automatic"),
+        Flag("policy.strict", "Follow the textbook to the letter"),
+    ],
+    "epsilon_greedy": [
+        Number("policy.epsilon", "Epsilon", "The chance of picking any arm, from 0 to 1.", "0.1"),
+    ],
+}
 
 ARMS = Rows("arms", "arm", (Field("name", "Arm name"), Json("payload", "Payload", blank="")))
 LISTS = (ARMS,)
