@@ -18,16 +18,18 @@ lint: .venv/.test
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+	@sh deploy/setup.sh luacheck
+	luacheck --quiet service benchmarks
 
 bench: .venv/.run redis  ## Compare with a textbook service
 	@sh deploy/setup.sh wrk
 	.venv/bin/python -m benchmarks.service $(ARGS)
 
-up:  ## Generate keys into .env, once, and start the containers. TOPOLOGY=cluster or sentinel
-	@sh deploy/keys.sh
-	docker compose -f docker-compose.yml $(TOPOLOGY:%=-f deploy/compose.%.yml) up --detach --build
+up:  ## Generate keys into .env, once, and start the containers. TOPOLOGY=cluster, sentinel or single
+	@sh deploy/keys.sh $(TOPOLOGY)
+	docker compose up --detach --build
 
-redis:
+redis: | .venv/bin/pip
 	@sh deploy/setup.sh redis
 
 .venv/bin/pip:

@@ -35,6 +35,7 @@ services:
     restart: unless-stopped
 
   # docker compose run --rm load
+  # With depends_on, running it could recreate the service from this file alone, on an empty Redis.
   load:
     build: .
     profiles: [load]
@@ -44,8 +45,6 @@ services:
       UPPERHAND_ADMIN_KEY: ${UPPERHAND_ADMIN_KEY:?run make up}
       UPPERHAND_CLIENT_KEY: ${UPPERHAND_CLIENT_KEY:?run make up}
     healthcheck: { disable: true }
-    depends_on:
-      upperhand: { condition: service_healthy }
 
 volumes:
   redis:

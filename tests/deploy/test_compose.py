@@ -18,16 +18,15 @@ def compose(program, tmp_path):
     shutil.copytree(ROOT / "deploy", tmp_path / "deploy")
     shutil.copy(ROOT / "docker-compose.yml", tmp_path)
 
-    def config(*overlays):
-        files = [word for file in ("docker-compose.yml", *overlays) for word in ("-f", file)]
-        command = [program("docker-compose"), *files, "--profile=load", "config", "--format=json"]
+    def config():
+        command = [program("docker-compose"), "--profile=load", "config", "--format=json"]
         return subprocess.run(command, cwd=tmp_path, env=clean_environment(), capture_output=True)
 
     return config
 
 
-def generate_keys(folder):
-    subprocess.run(["sh", "deploy/keys.sh"], cwd=folder, check=True, capture_output=True)
+def generate_keys(folder, *topology):
+    subprocess.run(["sh", "deploy/keys.sh", *topology], cwd=folder, check=True, capture_output=True)
     return (folder / ".env").read_text()
 
 
@@ -45,14 +44,18 @@ def test_keys_are_generated_once_beside_other_settings(compose, tmp_path):
     assert environment["environment"]["UPPERHAND_ADMIN_KEY"] == "mine"
 
 
-@pytest.mark.parametrize("topology", [None, "cluster", "sentinel"])
+@pytest.mark.parametrize("topology", ["single", "cluster", "sentinel"])
 def test_only_the_service_is_published_and_every_redis_keeps_its_data(compose, tmp_path, topology):
-    generate_keys(tmp_path)
-    result = compose(*[f"deploy/compose.{topology}.yml"] * bool(topology))
+    for chosen in (["cluster"], [topology], []):  # the last choice lasts
+        generate_keys(tmp_path, *chosen)
+    result = compose()
     assert result.returncode == 0, result.stderr
     services = json.loads(result.stdout)["services"]
     assert [name for name, service in services.items() if "ports" in service] == ["upperhand"]
     assert services["load"]["profiles"] == ["load"]
+    assert "depends_on" not in services["load"]
+    scheme = services["upperhand"]["environment"]["REDIS_URL"].partition(":")[0]
+    assert scheme == f"redis+{topology}".removesuffix("+single")
     for name in services.keys() - {"upperhand", "load", "form"}:
         assert [volume["target"] for volume in services[name]["volumes"]] == ["/data"]
     assert len(Settings.from_environment(services["upperhand"]["environment"]).keys.texts) == 3

@@ -11,8 +11,9 @@ from tests.support.waiting import eventually
 from upperhand.model.keys import SettingsError
 from upperhand.store.redis.topology import connector
 
-# The rule that docs/deploying.md gives.
-USER = "user app on >secret ~upperhand:* +@all -@dangerous"
+# The rules that docs/deploying.md gives.
+USER = "user app on >secret ~upperhand:* +@all -@dangerous +info"
+SENTINEL_USER = "user app on >secret +sentinel|masters"
 
 
 @pytest.fixture(scope="module")
@@ -51,13 +52,30 @@ def test_a_cluster_with_an_acl_user_and_a_dead_first_seed():
             works(api)
 
 
-def test_a_cluster_over_tls(tls):
+def test_sentinel_with_an_acl_user():
+    with RedisServer(USER, password="other") as primary:
+        monitor = [
+            f"sentinel monitor main 127.0.0.1 {primary.port} 1",
+            "sentinel auth-pass main other",
+        ]
+        with (
+            RedisServer(*monitor, SENTINEL_USER, sentinel=True, password="another") as sentinel,
+            LocalApi(f"redis+sentinel://app:secret@127.0.0.1:{sentinel.port}/main") as api,
+        ):
+            works(api)
+
+
+@pytest.mark.parametrize(("address", "option"), [("1", ""), ("2", "&ssl_check_hostname=false")])
+def test_a_cluster_over_tls_whose_node_announces_an_address_in_its_certificate_or_not(
+    tls, address, option
+):
     (config, trust), port = tls, free_port()
     lines = ["cluster-enabled yes", f"cluster-port {free_port()}", "tls-cluster yes"]
+    lines += [f"cluster-announce-ip 127.0.0.{address}", "bind 127.0.0.1 -127.0.0.2"]
     with RedisServer(*lines, *config(port)) as node:
         node.client.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
         eventually(lambda: b"state:ok" in node.client.execute_command("CLUSTER", "INFO"))
-        with LocalApi(f"rediss+cluster://127.0.0.1:{port}?{trust}") as api:
+        with LocalApi(f"rediss+cluster://127.0.0.1:{port}?{trust}{option}") as api:
             works(api)
 
 

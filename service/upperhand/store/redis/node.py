@@ -95,7 +95,7 @@ class Node:
             self._run_id, self._needed = run_id, wanted * self._can_wait
             self._unconfirmed_since = None
         self.warnings = _warnings(info, self._can_wait)
-        return wanted if "connected_slaves" in info else None
+        return wanted if info.get("connected_slaves") == len(listed) else None
 
     def watch(self) -> None:
         """Look at the replicas in the background, if that is due."""

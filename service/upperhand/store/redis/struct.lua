@@ -15,7 +15,8 @@ local function whole(text, at, size)
 end
 
 local function pack_double(value)
-  local sign, fraction, exponent = (value < 0 or 1 / value < 0) and 2048 or 0, 0, 0
+  local sign, exponent = (value < 0 or 1 / value < 0) and 2048 or 0, 0
+  local fraction
   value = math.abs(value)
   if value ~= value or value == math.huge then
     fraction, exponent = value == value and 0 or 2 ^ 51, 2047
