@@ -19,6 +19,9 @@ from upperhand.web.dashboard.report.overview import short_labels
         (-0.0123, {"rate": True, "signed": True, "margin": 0.005}, "−1.23"),
         (0, {"rate": True, "signed": True}, "0"),
         (12345.6, {"rate": False, "signed": True}, "+12,346"),
+        (-7.3789e14, {"signed": True}, "−738T"),
+        (12_345_678, {"margin": 200_000}, "12.35M"),
+        (1e13 + 0.3, {"margin": 0.1}, "10,000,000,000,000.30"),
         (0.000012345, {"rate": False}, "0.0000123"),
     ],
 )

@@ -2,6 +2,9 @@
 
 from math import floor, log10
 
+_LARGE = (("T", 1e12), ("B", 1e9), ("M", 1e6))
+_LONGEST = 1e7  # from here, digits that the margin makes meaningless give way to a letter
+
 
 def count(number: float) -> str:
     return f"{number:,.0f}"
@@ -9,6 +12,11 @@ def count(number: float) -> str:
 
 def plural(number: float, noun: str) -> str:
     return f"{count(number)} {noun}{'s' * (round(number) != 1)}"
+
+
+def exact(number: float) -> str:
+    """A setting, with every digit that was given."""
+    return f"{number:,.16g}".replace("-", "−")
 
 
 def percent(share: float) -> str:
@@ -27,6 +35,9 @@ def amount(value: float, rate: bool = False, signed: bool = False, margin: float
     """
     factor = 100 if rate else 1
     size = factor * (margin or abs(value) / 10)
+    if abs(value) >= _LONGEST and size >= abs(value) / 1e4:
+        letter, unit = next(each for each in _LARGE if abs(value) >= each[1])
+        return amount(value / unit, False, signed, margin / unit) + letter
     places = min(max(1 - floor(log10(size)), 0), 4 if rate else 12) if size else 0
     text = f"{value * factor:{'+' * signed}z,.{places}f}".replace("-", "−")
     text = text.lstrip("+") if not round(value * factor, places) else text

@@ -16,7 +16,7 @@ from upperhand.model.errors import Refusal
 from upperhand.model.keys import Permission
 from upperhand.model.text import duration
 from upperhand.web.bodies import reply
-from upperhand.web.dashboard.numbers import amount, chance, count, percent, plural
+from upperhand.web.dashboard.numbers import amount, chance, count, exact, percent, plural
 
 EXPERIMENT = "/dashboard/experiments/<name>"
 
@@ -101,7 +101,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (amount, chance, count, duration, literal, percent, plural, prose)
+    filters = (amount, chance, count, duration, exact, literal, percent, plural, prose)
     templates.filters.update({each.__name__: each for each in filters})
     templates.globals["Permission"] = Permission
     return templates

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Raw, inspect
 
 from upperhand.model.text import TIME_UNITS, duration, in_whole_units
+from upperhand.web.dashboard.numbers import exact
 
 Typed = Mapping[str, str]  # by the name of each input
 
@@ -114,26 +115,26 @@ class Number(Field):
         text = typed[name].strip().replace("−", "-")
         if not _NUMBER.fullmatch(text):
             raise Mistake("Enter a plain number, such as 0.5 or 1500.")
-        exact = Decimal(text) * self.unit(name, typed)
+        number = Decimal(text) * self.unit(name, typed)
         numeric = [kind for kind in kinds if isinstance(kind, inspect.IntType | inspect.FloatType)]
         widest = numeric[-1]  # where both are allowed, floats are listed after whole numbers
-        if widest.ge is not None and float(exact) < widest.ge:
+        if widest.ge is not None and float(number) < widest.ge:
             raise Mistake(f"Enter {self.limit(widest.ge)} or more.")
-        if widest.gt is not None and float(exact) <= widest.gt:
+        if widest.gt is not None and float(number) <= widest.gt:
             raise Mistake(f"Enter more than {self.limit(widest.gt)}.")
-        if widest.le is not None and float(exact) > widest.le:
+        if widest.le is not None and float(number) > widest.le:
             raise Mistake(f"Enter {self.limit(widest.le)} or less.")
-        if exact == exact.to_integral_value():
-            return int(exact)
+        if number == number.to_integral_value():
+            return int(number)
         if isinstance(widest, inspect.IntType):
             raise Mistake("Enter a whole number.")
-        return float(exact)
+        return float(number)
 
     def unit(self, name: str, typed: Typed) -> int:
         return 1
 
     def limit(self, value: float) -> str:
-        return f"{value:,.16g}"
+        return exact(value)
 
 
 class Time(Number):
