@@ -1,4 +1,4 @@
-"""`upperhand simulate`: compare policies on made-up arms or past tests."""
+"""`upperhand simulate`: compare policies on made-up arms, past tests or a labelled table."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -14,17 +14,9 @@ from upperhand.cli.terminal import Progress, plain, say_table
 from upperhand.simulation import Bernoulli, Outcome, SimulationError, World
 from upperhand.simulation.arms import parse_number
 
-_FOR_REPLAY = {
-    "replay",
-    "columns",
-    "policies",
-    "delay",
-    "floor",
-    "half_life",
-    "seed",
-    "plot",
-    "as_json",
-}
+_FOR_FILES = {"policies", "delay", "floor", "half_life", "seed", "plot", "as_json"}
+_FOR_REPLAY = {*_FOR_FILES, "replay", "columns"}
+_FOR_LABELLED = {*_FOR_FILES, "labelled", "label", "rates", "steps", "runs"}
 
 
 def _reads(form: str, read: Callable[[str], Any]) -> dict[str, Any]:
@@ -72,14 +64,26 @@ def _late(text: str) -> tuple[int, int]:
 )
 @columns_option("arm=variant,reward=converted")
 @click.option(
+    "--labelled",
+    metavar="FILE",
+    help="A table of visitors: each label is an arm, and the other columns are the context. "
+    "Compares contextual with auto, in one run, unless told otherwise.",
+)
+@click.option("--label", metavar="COLUMN", help="The column of --labelled that holds the labels.")
+@click.option(
+    "--rates",
+    **_reads("WRONG,RIGHT", _range),
+    help="With --labelled, draw --steps rows, whose arms pay with these chances, as in 2%,8%.",
+)
+@click.option(
     "--policy",
     "policies",
     metavar="NAME[:KEY=VALUE,...]",
     multiple=True,
     default=["ucb1", "thompson", "auto"],
     show_default=True,
-    help="ucb1, auto, thompson, epsilon_greedy or uniform. Repeat to compare. Keys are the "
-    "policy's parameters, floor, half_life and segments=false.",
+    help="ucb1, auto, thompson, epsilon_greedy, uniform or contextual. Repeat to compare. "
+    "Keys are the policy's parameters, floor, half_life and segments=false.",
 )
 @click.option("--steps", default=10_000, show_default=True, help="Visitors in a run.")
 @click.option("--runs", default=200, show_default=True, help="Runs to average over.")
@@ -108,13 +112,17 @@ def _late(text: str) -> tuple[int, int]:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 def simulate(plot: Path | None, as_json: bool, **options: Any) -> None:
     """Compare policies on your own numbers, without Redis."""
-    if not options["replay"] and not options["arms"]:
-        raise click.UsageError("give --arms, as in --arms bernoulli:0.3,0.5,0.9, or --replay FILE")
+    if not (options["replay"] or options["arms"] or options["labelled"]):
+        raise click.UsageError(
+            "give --arms, as in --arms bernoulli:0.3,0.5,0.9, or --replay FILE, or --labelled FILE"
+        )
+    if (options["label"] or options["rates"]) and not options["labelled"]:
+        raise click.UsageError("--label and --rates describe a table: give --labelled FILE")
     if options["columns"] and not options["replay"]:
         raise click.UsageError("--columns names the columns of a file: give --replay FILE")
     shared = {name: options[name] for name in ("seed", "floor", "half_life")}
     try:
-        play = _replay if options["replay"] else _play
+        play = _labelled if options["labelled"] else _replay if options["replay"] else _play
         with Progress("Simulating") as progress:
             outcomes, title, facts = play(options, **shared, progress=progress)
     except SimulationError as error:
@@ -128,7 +136,7 @@ def simulate(plot: Path | None, as_json: bool, **options: Any) -> None:
         from upperhand.simulation.plot import plot as draw  # matplotlib is slow to load
 
         try:
-            draw(outcomes, plot, title.splitlines()[0])
+            draw(outcomes, plot, title.splitlines()[0], facts.get("arms", ()))
         except OSError as error:
             raise click.ClickException(f"cannot write {plot}: {error.strerror}") from None
 
@@ -149,16 +157,7 @@ def _play(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str, d
 
 
 def _replay(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str, dict[str, Any]]:
-    context = click.get_current_context()
-    for option in context.command.params:
-        name = str(option.name)
-        if (
-            name not in _FOR_REPLAY
-            and context.get_parameter_source(name) != ParameterSource.DEFAULT
-        ):
-            raise click.UsageError(
-                f"--replay plays each test once, as it was: drop {option.opts[0]}"
-            )
+    _refuse_all_but(_FOR_REPLAY, "--replay plays each test once, as it was")
     worlds = simulation.read_tests(
         options["replay"], delay=options["delay"], columns=options["columns"]
     )
@@ -168,6 +167,30 @@ def _replay(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str,
         f"{tests:,} test{'s' * (tests > 1)}, {steps:,} impressions; regret is clicks lost a test"
     )
     return outcomes, title, {"tests": tests, "steps": steps}
+
+
+def _labelled(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str, dict[str, Any]]:
+    _refuse_all_but(_FOR_LABELLED, "--labelled takes its arms and visitors from the table")
+    if _given("steps") and not options["rates"]:
+        raise click.UsageError("without --rates each row is played once: drop --steps")
+    table = simulation.read_labelled(options["labelled"], options["label"])
+    policies = options["policies"] if _given("policies") else ["contextual", "auto"]
+    runs = options["runs"] if _given("runs") else 1
+    given = {name: options[name] for name in ("rates", "steps", "delay")}
+    outcomes = simulation.simulate_labelled(table, policies, runs=runs, **given, **shared)
+    steps, name = int(outcomes[0].steps[0]), plain(Path(options["labelled"]).name)
+    title = f"{name}, {len(table.arms)} arms: {runs:,} run{'s' * (runs > 1)} of {steps:,} steps"
+    return outcomes, title, {"steps": steps, "arms": table.arms}
+
+
+def _given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT
+
+
+def _refuse_all_but(allowed: set[str], reason: str) -> None:
+    for option in click.get_current_context().command.params:
+        if option.name not in allowed and _given(str(option.name)):
+            raise click.UsageError(f"{reason}: drop {option.opts[0]}")
 
 
 def _say_outcomes(outcomes: Sequence[Outcome]) -> None:

@@ -10,6 +10,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 class _Policy(Struct, tag_field="name", forbid_unknown_fields=True, frozen=True):
     adaptive: ClassVar[bool] = True  # whether rewards move its traffic
     starves: ClassVar[bool] = False  # whether, without a floor, losers get too little to be judged
+    personalises: ClassVar[bool] = False  # whether its choice depends on the visitor's context
 
     @property
     def name(self) -> str:
@@ -51,8 +52,15 @@ class Uniform(_Policy, tag="uniform", frozen=True):
     adaptive: ClassVar[bool] = False
 
 
-Policy = Ucb1 | Auto | Thompson | EpsilonGreedy | Uniform
-PolicyName = Literal["ucb1", "auto", "thompson", "epsilon_greedy", "uniform"]
+class Contextual(_Policy, tag="contextual", frozen=True):
+    """Learns which arm suits which context. It has no parameters."""
+
+    starves: ClassVar[bool] = True
+    personalises: ClassVar[bool] = True
+
+
+Policy = Ucb1 | Auto | Thompson | EpsilonGreedy | Uniform | Contextual
+PolicyName = Literal["ucb1", "auto", "thompson", "epsilon_greedy", "uniform", "contextual"]
 
 
 class Rules(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """Simulated traffic: arm models, the runner that plays policies on them, and its reports."""
 
 from upperhand.simulation.arms import Bernoulli, Normal, Poisson, Revenue, SimulationError
+from upperhand.simulation.labelled import read_labelled, simulate_labelled
 from upperhand.simulation.outcome import Outcome
 from upperhand.simulation.player import Player
 from upperhand.simulation.replay import read_tests
@@ -16,7 +17,9 @@ __all__ = [
     "Revenue",
     "SimulationError",
     "World",
+    "read_labelled",
     "read_tests",
     "simulate",
     "simulate_each",
+    "simulate_labelled",
 ]

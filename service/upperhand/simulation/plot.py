@@ -24,7 +24,9 @@ _ARM_COLOURS = [
 _COLUMNS = 3
 
 
-def plot(outcomes: Sequence[Outcome], path: str | Path, title: str = "") -> None:
+def plot(
+    outcomes: Sequence[Outcome], path: str | Path, title: str = "", names: Sequence[str] = ()
+) -> None:
     """Reward, regret and each arm's share. A replay has no common steps, and gets regret a test."""
     drawn = [(outcome.policy, outcome.curves) for outcome in outcomes if outcome.curves]
     rows = -(-len(drawn) // _COLUMNS)
@@ -38,7 +40,7 @@ def plot(outcomes: Sequence[Outcome], path: str | Path, title: str = "") -> None
         arms = sorted(np.argsort(-used, kind="stable")[:_ARMS_DRAWN].tolist())
         for place, (policy, curves) in enumerate(drawn, 1):
             axes = bottom.add_subplot(rows, min(len(drawn), _COLUMNS), place)
-            _draw_shares(axes, policy, curves, arms)
+            _draw_shares(axes, policy, curves, arms, names)
         bottom.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     else:
         _draw_tests(figure.subplots(), outcomes)
@@ -63,8 +65,12 @@ def _draw_lines(reward: Axes, regret: Axes, drawn: list[tuple[str, Curves]]) -> 
     regret.legend(frameon=False)
 
 
-def _draw_shares(axes: Axes, policy: str, curves: Curves, arms: list[int]) -> None:
-    bands, labels = [curves.shares[:, arm] for arm in arms], [f"arm {arm + 1}" for arm in arms]
+def _draw_shares(
+    axes: Axes, policy: str, curves: Curves, arms: list[int], names: Sequence[str]
+) -> None:
+    bands = [curves.shares[:, arm] for arm in arms]
+    # A dollar sign would start a formula.
+    labels = [f"arm {names[arm][:30] if names else arm + 1}".replace("$", r"\$") for arm in arms]
     if curves.shares.shape[1] > len(arms):
         bands, labels = [*bands, 1 - np.sum(bands, axis=0)], [*labels, "others"]
     axes.stackplot(curves.steps, bands, labels=labels, colors=[*_ARM_COLOURS, "#bbbbbb"])

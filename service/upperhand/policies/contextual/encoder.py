@@ -15,9 +15,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Any, Literal
+from zlib import crc32
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from upperhand.model.features import Features
 from upperhand.policies.contextual.arrays import Floats
@@ -51,7 +53,7 @@ class Encoder(Struct):
 
     columns: list[Column]
     numbers: dict[str, int]
-    categories: dict[str, dict[str, int]]
+    categories: dict[str, dict[int, int]]  # by feature and the checksum of a value
     embeddings: dict[str, Embedding]
     # The rank of a number is a sum of ramps, one between each two neighbouring quantiles.
     ramp_starts: Floats
@@ -76,8 +78,8 @@ class Encoder(Struct):
                     continue
                 if known := categories.get(name):
                     for text in (value,) if kind is str else _texts(value):
-                        if text in known:
-                            ones.append(at * width + known[text])
+                        if (column := known.get(crc32(text.encode()))) is not None:
+                            ones.append(at * width + column)
                 if kind is str and name in numbers:
                     values[at * count + numbers[name]] = _spelled_number(value)
                 elif kind is list and name in self.embeddings:
@@ -88,6 +90,10 @@ class Encoder(Struct):
         if count:
             self._rank(np.array(values, float).reshape(len(rows), count), matrix)
         return matrix
+
+    def anonymous(self) -> "Encoder":
+        """A copy that encodes alike and holds no visitor's text, so that it can be stored."""
+        return replace(self, columns=[replace(column, value="") for column in self.columns])
 
     def _rank(self, values: Floats, matrix: Floats) -> None:
         count, present = len(self.numbers), values == values
@@ -123,10 +129,10 @@ def fit_encoder(sample: Sequence[Features], max_columns: int = MAX_COLUMNS) -> E
         columns += [column for column in chosen if column.kind == kind]
 
     places = {c.feature: at for at, c in enumerate(columns) if c.kind == "number"}
-    categories: dict[str, dict[str, int]] = {}
+    categories: dict[str, dict[int, int]] = {}
     for at, column in enumerate(columns):
         if column.kind == "category":
-            categories.setdefault(column.feature, {})[column.value] = at
+            categories.setdefault(column.feature, {})[crc32(column.value.encode())] = at
     for name, (mean, components) in reduced.items():
         embeddings[name] = Embedding(len(columns), mean, components)
         columns += [Column(name, "embedding")] * components.shape[1]

@@ -1,6 +1,7 @@
 -- Each policy's file, by the name that a definition gives. Only the one in use is loaded.
 return {
   auto = function() return require("policies.auto") end,
+  contextual = function() return require("policies.contextual") end,
   epsilon_greedy = function() return require("policies.epsilon_greedy") end,
   thompson = function() return require("policies.thompson") end,
   ucb1 = function() return require("policies.ucb1") end,

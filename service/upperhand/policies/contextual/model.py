@@ -1,0 +1,70 @@
+"""What a worker needs to choose arms: it scores a group of contexts at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from upperhand.model.features import Features
+from upperhand.policies.contextual.arrays import Floats, Ints
+from upperhand.policies.contextual.basis import Landmarks
+from upperhand.policies.contextual.encoder import Encoder
+
+BARRED = -np.inf  # the score of an arm that may not be chosen
+UNKNOWN = -1e30  # the score of an arm that the model has not met yet
+_ROWS_AT_ONCE = 256  # so that the products stay in the processor's cache
+
+
+class Model(Struct):
+    """The weights' last axis is by arm, then column: its mean, then draws of that mean's error."""
+
+    arms: list[int]  # ids
+    encoder: Encoder
+    landmarks: Landmarks
+    intercept: Floats
+    on_columns: Floats
+    on_likeness: Floats
+    spread: float  # the share of decisions to make evenly at random
+
+    def scores(self, contexts: Sequence[Features]) -> Floats:
+        """Upper confidence bounds, by context and arm."""
+        scores = np.empty((len(contexts), len(self.arms)), np.float32)
+        for start in range(0, len(contexts), _ROWS_AT_ONCE):
+            encoded = self.encoder.encode(contexts[start : start + _ROWS_AT_ONCE])
+            flat = self.landmarks.likeness(encoded) @ self.on_likeness
+            flat += encoded @ self.on_columns
+            flat += self.intercept
+            columns = flat.reshape(len(encoded), len(self.arms), -1)
+            errors = columns[:, :, 1:]
+            bonus = np.sqrt(np.einsum("nad,nad->na", errors, errors))
+            scores[start : start + _ROWS_AT_ONCE] = columns[:, :, 0] + bonus
+        return scores
+
+    def share_at_random(self, floor: float) -> float:
+        return floor + (1 - floor) * self.spread
+
+
+def probabilities(scores: Floats, spread: float) -> Floats:
+    """Each arm's chance of the first slot, by row. Arms that tie for the top share it."""
+    allowed, top = scores > BARRED, scores == scores.max(axis=1, keepdims=True)
+    evenly = allowed / np.maximum(allowed.sum(axis=1, keepdims=True), 1)
+    chances: Floats = spread * evenly + (1 - spread) * top / top.sum(axis=1, keepdims=True)
+    return chances
+
+
+def choose(
+    scores: Floats, slots: int, spread: float, random: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """By row and slot, the arm's place in `scores`, and its chance given the slots above it.
+
+    `scores` is used up. A row's slots past its number of allowed arms mean nothing.
+    """
+    rows = np.arange(len(scores))
+    places, chances = np.empty((len(rows), slots), int), np.empty((len(rows), slots))
+    for slot in range(slots):
+        by_arm = probabilities(scores, spread)
+        ends = by_arm.cumsum(axis=1)
+        place = (ends > random.random((len(rows), 1)) * ends[:, -1:]).argmax(axis=1)
+        places[:, slot], chances[:, slot] = place, by_arm[rows, place]
+        scores[rows, place] = BARRED
+    return places, np.minimum(chances, 1)
