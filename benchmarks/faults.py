@@ -45,8 +45,10 @@ def main():
     rows = []
     for name, run in {
         "Everything at once": partial(faults.everything_at_once, 100_000, 2500),
+        "A full disk": faults.disk_fills,
         "Sentinel, primary killed": partial(faults.sentinel_failover, kill=True, lag=0.2),
         "`SENTINEL FAILOVER`": partial(faults.sentinel_failover, kill=False),
+        "The same, two replicas": partial(faults.sentinel_failover, kill=False, replicas=2),
         "Cluster, primary killed": partial(faults.cluster_failover, lag=0.2),
         "The only replica freezes": partial(faults.lost_replica, faults.frozen),
         "Cluster, slot migration": faults.slot_migration,
