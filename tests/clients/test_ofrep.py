@@ -102,6 +102,7 @@ def test_context_keys_act_as_in_select(local):
         (None, b"{", KEYS.client, 400, "PARSE_ERROR"),
         (None, b"", KEYS.client, 400, "TARGETING_KEY_MISSING"),
         (None, {"context": []}, KEYS.client, 400, "INVALID_CONTEXT"),
+        (None, {"context": {"targetingKey": ""}}, KEYS.client, 400, "TARGETING_KEY_MISSING"),
         (None, {"context": {"targetingKey": 10**200}}, KEYS.client, 400, "INVALID_CONTEXT"),
         (None, {"context": {"targetingKey": "u"}}, "wrong", 401, "GENERAL"),
         (None, {"context": {"targetingKey": "u"}}, KEYS.browser, 403, "GENERAL"),
@@ -121,6 +122,7 @@ def test_bulk_previews_what_the_key_may_use(api):
     public, private = api.create(browser=True), api.create("XY")
     public.select(user_id="ann", eligible=["B"])
     assert variants(bulk(api, targetingKey="ann")) == {public.name: "B", private.name: "X"}
+    assert variants(bulk(api, targetingKey="")) == variants(bulk(api))
     assert variants(bulk(api, KEYS.browser)) == {public.name: "A"}
     narrowed = variants(bulk(api, eligible=["Y"]))
     assert narrowed == {public.name: "INVALID_CONTEXT", private.name: "Y"}

@@ -1,19 +1,21 @@
 """The bodies of the OpenFeature Remote Evaluation Protocol (OFREP). A flag is an experiment."""
 
-from typing import Generic, Literal
+from typing import Annotated, Generic, Literal
 
 import msgspec
-from msgspec import UNSET, Raw, Struct, UnsetType
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from upperhand.model.calls import Decision, Eligible, Item, Reason, Segment, Select, as_text
 from upperhand.model.definition import NO_PAYLOAD
 from upperhand.model.errors import Problem
-from upperhand.model.text import Text
+from upperhand.model.text import MAX_TEXT, TEXT_PATTERN, Text
 
 FlagReason = Literal["SPLIT", "STATIC", "UNKNOWN"]
 ErrorCode = Literal[
     "PARSE_ERROR", "TARGETING_KEY_MISSING", "INVALID_CONTEXT", "FLAG_NOT_FOUND", "GENERAL"
 ]
+# Web SDKs start with an empty one until the user is known.
+_TargetingKey = Annotated[str, Meta(max_length=MAX_TEXT, pattern=TEXT_PATTERN)]
 
 # A pause is not DISABLED, since it still says which arm to show.
 _REASONS: dict[Reason, FlagReason] = {
@@ -34,13 +36,13 @@ _ERRORS: dict[str, tuple[int, ErrorCode]] = {
 class Context(Struct, gc=False):
     """`targetingKey` is the user id. The rest are as in /select, and other keys are ignored."""
 
-    targeting_key: Text | int | None = msgspec.field(default=None, name="targetingKey")
+    targeting_key: _TargetingKey | int | None = msgspec.field(default=None, name="targetingKey")
     segment: Segment = None
     eligible: Eligible | None = None
     preview: bool | Text | None = None
 
     def __post_init__(self) -> None:
-        self.targeting_key = as_text("targetingKey", self.targeting_key)
+        self.targeting_key = as_text("targetingKey", self.targeting_key) or None
 
     def select(self, experiment: str, preview: bool | str | None) -> Select:
         return Select(experiment, self.targeting_key, None, self.eligible, self.segment, preview)
