@@ -1,14 +1,13 @@
 """Kept-alive connections on which every wait ends by a deadline."""
 
-import io
 import socket
 import ssl
 import threading
 from collections import deque
 from collections.abc import Callable
-from http.client import HTTPResponse
 from time import monotonic
-from typing import Any
+
+from upperhand.client.exchange import seconds_left
 
 _DIALERS = 4
 _DIAL_SECONDS = 3
@@ -17,38 +16,6 @@ _IDLE_SECONDS = 50  # past this, a firewall or proxy may have dropped a connecti
 
 def in_background(work: Callable[[], None]) -> None:
     threading.Thread(target=work, name="upperhand-client", daemon=True).start()
-
-
-def _left(deadline: float) -> float:
-    if (seconds := deadline - monotonic()) <= 0:
-        raise TimeoutError("timed out")
-    return seconds
-
-
-class Exchange(io.RawIOBase):
-    """One request and its reply. A plain socket timeout would start again with every byte."""
-
-    def __init__(self, connection: socket.socket, deadline: float) -> None:
-        self._connection, self.deadline = connection, deadline
-
-    def send(self, method: str, request: bytes) -> HTTPResponse:
-        unsent = memoryview(request)
-        while unsent:
-            self._connection.settimeout(_left(self.deadline))
-            unsent = unsent[self._connection.send(unsent) :]
-        response = HTTPResponse(self, method=method)  # type: ignore[arg-type]
-        response.begin()
-        return response
-
-    def makefile(self, _: str) -> io.BufferedReader:
-        return io.BufferedReader(self)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._connection.settimeout(_left(self.deadline))
-        return self._connection.recv_into(buffer)
 
 
 class Pool:
@@ -75,7 +42,7 @@ class Pool:
                     if self._dialing < min(self._waiting, _DIALERS):
                         self._start_dialing()
                     else:
-                        self._changed.wait(_left(deadline))
+                        self._changed.wait(seconds_left(deadline))
             finally:
                 self._waiting -= 1
         return connection

@@ -4,15 +4,16 @@ import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from http.client import HTTPException, HTTPResponse
+from http.client import HTTPException
 from time import monotonic
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from upperhand.client.connections import Exchange, Pool
+from upperhand.client.connections import Pool
 from upperhand.client.errors import NoAnswer, NoService, Unavailable, UpperhandError, is_passing
+from upperhand.client.exchange import Exchange
 from upperhand.model.errors import Problem, problem
 
 T = TypeVar("T")
@@ -52,25 +53,26 @@ class Transport:
         deadline = monotonic() + seconds
         while True:
             try:
-                with self._exchange(method, path, key, body, deadline) as (response, _):
-                    content = b"".join(_chunks(response))
+                with self._exchange(method, path, key, body, deadline) as (status, chunks, _):
+                    content = b"".join(chunks)
                 break
             except (OSError, HTTPException, ValueError) as error:
                 if not (retry and isinstance(error, ConnectionError | HTTPException)):
                     raise self._no_answer(error, seconds) from None
                 self._pool.clear()  # they lead to the same place
                 retry = False
-        self._check(response.status, content)
+        self._check(status, content)
         return content
 
     def lines(self, path: str, key: str, seconds: float) -> Iterator[bytes]:
         """A long reply as it arrives. `seconds` is for each part of it."""
         try:
-            with self._exchange("GET", path, key, b"", monotonic() + seconds) as (response, timer):
-                if response.status != 200:
-                    self._check(response.status, b"".join(_chunks(response)))
+            deadline = monotonic() + seconds
+            with self._exchange("GET", path, key, b"", deadline) as (status, chunks, timer):
+                if status != 200:
+                    self._check(status, b"".join(chunks))
                 rest = b""
-                for chunk in _chunks(response):
+                for chunk in chunks:
                     *whole, rest = (rest + chunk).split(b"\n")
                     yield from whole
                     timer.deadline = monotonic() + seconds
@@ -87,7 +89,7 @@ class Transport:
     @contextmanager
     def _exchange(
         self, method: str, path: str, key: str, body: bytes, deadline: float
-    ) -> Iterator[tuple[HTTPResponse, Exchange]]:
+    ) -> Iterator[tuple[int, Iterator[bytes], Exchange]]:
         head = (
             f"{method} {self._address.prefix}{path} HTTP/1.1\r\nHost: {self._address.authority}\r\n"
             f"Authorization: Bearer {key}\r\nUser-Agent: upperhand-python\r\n"
@@ -96,9 +98,8 @@ class Transport:
         connection, reusable = self._pool.take(deadline), False
         try:
             exchange = Exchange(connection, deadline)
-            response = exchange.send(method, head.encode() + body)
-            yield response, exchange
-            reusable = not response.will_close
+            yield *exchange.send(method, head.encode() + body), exchange
+            reusable = exchange.keeps_alive
         finally:
             if reusable:
                 self._pool.give(connection)
@@ -121,10 +122,3 @@ class Transport:
     def _no_answer(self, error: Exception, seconds: float) -> NoAnswer:
         cause = f" within {seconds:g} s" if isinstance(error, TimeoutError) else f": {error}"
         return NoAnswer(problem("unavailable", f"No answer from {self._address.url}{cause[:300]}."))
-
-
-def _chunks(response: HTTPResponse) -> Iterator[bytes]:
-    while chunk := response.read(65536):
-        yield chunk
-    if response.length:
-        raise ConnectionResetError("the reply was cut short")
