@@ -90,8 +90,8 @@ class Run:
         """What is known once this many periods have settled."""
         cells = self._cells[self._cells[:, 0] < periods]
         period, position, audience, arm = cells[:, :4].T.astype(np.int64)
-        columns = {"period": period, "position": position, "audience": audience, "arm": arm}
-        columns["pool"] = columns["segment"] = np.zeros_like(arm)
+        columns = {"period": period, "position": position, "eligible": audience, "arm": arm}
+        columns["slice"] = columns["pool"] = columns["segment"] = np.zeros_like(arm)
         return from_columns(self.experiment, columns, cells[:, 4:])
 
     def winner(self, periods: int) -> int | None:

@@ -10,11 +10,11 @@ import numpy as np
 from upperhand.analysis.archive import fold
 from upperhand.model import experiment as experiments
 from upperhand.model.definition import Definition
-from upperhand.model.evidence import Evidence, Periods, Pool
+from upperhand.model.evidence import ArmSets, Evidence, Loss, Periods, Pool
 
 EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 HOUR = 3600
-COLUMNS = ("period", "pool", "segment", "position", "audience", "arm")
+COLUMNS = ("period", "pool", "segment", "position", "slice", "eligible", "arm")
 
 
 class Cell(NamedTuple):
@@ -28,7 +28,8 @@ class Cell(NamedTuple):
     pool: int = Pool.POLICY
     segment: int = 0
     position: int = 0
-    audience: int = 0
+    eligible: int = 0
+    slice: int = 0
 
 
 def define(arms=("a", "b"), **settings):
@@ -41,7 +42,7 @@ def evidence(experiment, cells, unsettled=0):
     default = experiment.definition.reward.unrewarded
     columns = {c: np.array([getattr(cell, c) for cell in cells], dtype=np.int64) for c in COLUMNS}
     counts = [
-        (c.pulls, c.rewards, c.rewards * c.value, c.rewards * (c.value - default) ** 2)
+        (c.pulls, c.rewards, c.rewards * (c.value - default), c.rewards * (c.value - default) ** 2)
         for c in cells
     ]
     return from_columns(experiment, columns, np.reshape(counts, (-1, 4)).astype(float), unsettled)
@@ -51,12 +52,22 @@ def from_columns(experiment, columns, counts, unsettled=0):
     """Periods are an hour each, and the last `unsettled` can still take rewards."""
     count = columns["period"].max(initial=-1) + 1
     start = EPOCH.timestamp() + HOUR * np.arange(count, dtype=float)
-    periods = Periods(start, start + HOUR - 1, count - unsettled, counts=counts, **columns)
+    periods = Periods(
+        start,
+        start + HOUR - 1,
+        np.zeros(count, int),
+        count - unsettled,
+        ArmSets(),
+        counts=counts,
+        **columns,
+    )
     totals = np.zeros((len(Pool), len(experiment.arms), 4))
     np.add.at(totals, (periods.pool, periods.arm - 1), counts)
     now = EPOCH.timestamp() + HOUR * periods.settled + experiment.definition.reward.window_seconds
     zeros = np.zeros(len(experiment.arms), dtype=np.int64)
-    return Evidence(experiment, now, b"", periods, totals, zeros, zeros, zeros)
+    return Evidence(
+        experiment, now, b"", periods, totals, np.zeros((len(Loss), len(zeros), 4)), zeros
+    )
 
 
 def folded(known, count, at_a_time=None):
@@ -73,4 +84,11 @@ def _cut(periods, first, stop):
     columns = {name: getattr(periods, name)[cells] for name in (*COLUMNS, "counts")}
     columns["period"] = columns["period"] - first
     settled = min(periods.settled, stop) - first
-    return Periods(periods.start[first:stop], periods.end[first:stop], settled, **columns)
+    return Periods(
+        periods.start[first:stop],
+        periods.end[first:stop],
+        periods.enabled[first:stop],
+        settled,
+        periods.sets,
+        **columns,
+    )

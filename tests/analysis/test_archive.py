@@ -90,7 +90,7 @@ def crowd(arms, periods, segments=0):
     experiment = define(names, segments=[f"segment-{n}" for n in range(segments)])
     period, arm = np.divmod(np.arange(arms * periods), arms)
     rewards = np.random.default_rng(0).binomial(20, np.where(arm == arms - 1, 0.6, 0.1))
-    columns = dict.fromkeys(("pool", "position", "audience"), 0 * arm)
+    columns = dict.fromkeys(("pool", "position", "slice", "eligible"), 0 * arm)
     columns |= {"period": period, "arm": arm + 1, "segment": period % (segments + 1)}
     counts = np.array([20 + 0 * arm, rewards, rewards, rewards], dtype=float).T
     return from_columns(experiment, columns, counts)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.analysis.build import EPOCH, Cell, define, evidence, folded
 from upperhand.analysis.results import results
-from upperhand.model.evidence import MIXED, Pool
+from upperhand.model.evidence import Pool
 from upperhand.model.experiment import Usage, act, update
 
 
@@ -55,7 +55,7 @@ def test_the_open_period_counts_once_its_window_has_closed():
     assert results(replace(known, now=known.now + 3600)).winner == "b"
 
 
-@pytest.mark.parametrize("column", ["period", "segment", "position", "audience"])
+@pytest.mark.parametrize("column", ["period", "segment", "position", "eligible"])
 def test_being_served_where_rates_are_high_does_not_win(column):
     cells = []
     for period in range(0, 20, 2):
@@ -71,9 +71,7 @@ def test_being_served_where_rates_are_high_does_not_win(column):
     assert b.difference.estimate == pytest.approx(0)
 
 
-@pytest.mark.parametrize(
-    "apart", [{"audience": MIXED}, {"pool": Pool.HOLDOUT}, {"pool": Pool.RETURNING}]
-)
+@pytest.mark.parametrize("apart", [{"pool": Pool.HOLDOUT}, {"pool": Pool.RETURNING}])
 def test_decisions_tallied_apart_prove_nothing(apart):
     assert winners(define(), steady(20, 20) + steady(0, 200, **apart)) == (None, None)
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.api import in_parallel
@@ -149,12 +151,41 @@ def test_reset_forgets_counts_and_users_and_expires_old_ids(api):
     assert api.ok("GET", experiment.path)["control"] == "C"
 
 
-def test_data_from_a_later_release_is_refused_and_left_alone(api):
+def test_data_from_a_later_release_gives_fallbacks_and_is_left_alone(api, caplog):
     experiment = api.create()
+    decision = experiment.select()
     key, redis = f"upperhand:{{{experiment.name}}}", api.store.backend.client
-    redis.hset(key, mapping={"format": 2, "version": "later"})
+    redis.hset(key, mapping={"format": 3, "version": "later", "head": "?", "experiment": "?"})
     before = redis.hgetall(key)
-    for reply in (experiment.try_select(), experiment.try_put()):
-        assert reply.refusal == (409, "newer_format")
+    assert experiment.select()["reason"] == "fallback"
+    assert "format 3" in caplog.text
+    refused = {(503, "unavailable"): experiment.try_reward(decision)}
+    refused[409, "newer_format"] = experiment.try_put()
+    for refusal, reply in refused.items():
+        assert reply.refusal == refusal
         assert "Upgrade" in reply.json["detail"]
     assert redis.hgetall(key) == before
+
+
+def test_stored_fields_from_a_later_release_are_ignored_and_kept(api):
+    experiment = api.create(["A", {"name": "B", "payload": {"later": 1.0}}])
+    key, redis = f"upperhand:{{{experiment.name}}}", api.store.backend.client
+    state = json.loads(redis.hget(key, "experiment"))
+    definition = state["definition"]
+    for part in (
+        state,
+        definition,
+        definition["reward"],
+        definition["policy"],
+        *definition["arms"],
+    ):
+        part["later"] = [1]
+    state["history"][0]["action"] = "later"
+    head = redis.hget(key, "head") + b"later"
+    redis.hset(key, mapping={"experiment": json.dumps(state), "head": head, "version": "later"})
+    served = [(each["reason"], each["payload"]) for each in experiment.selects(2)]
+    assert served == [("policy", None), ("policy", {"later": 1.0})]
+    experiment.act("pause")
+    kept = json.loads(redis.hget(key, "experiment"))
+    assert (kept["later"], kept["definition"], kept["paused"]) == ([1], definition, True)
+    assert redis.hget(key, "head").endswith(b"later")

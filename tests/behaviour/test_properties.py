@@ -59,7 +59,7 @@ def test_ucb1_agrees_under_late_missing_repeated_and_reordered_rewards(api, seed
 def test_the_simulator_makes_the_same_choices_as_the_service(local, policy):
     arms, segments, random = [str(n) for n in range(1, 41)], [None, "x", "y"], Random(2)
     experiment = local.create(arms, policy=policy, segments=segments[1:])
-    player = Player(local.store.experiments.load(experiment.name).plan.rules)
+    player = Player(local.store.experiments.load(experiment.name).config.rules)
     for step in range(400):
         segment = random.randrange(3)
         if step % 10 == 9:

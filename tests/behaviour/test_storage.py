@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 import pandas as pd
 
-from upperhand.model.evidence import MIXED, PULLS, SUM
+from upperhand.model.evidence import GAIN, PULLS
 
 SHORT = {"reward": {"window_seconds": 60}, "retention_seconds": 60, "sticky_seconds": 120}
 
@@ -29,7 +29,7 @@ def test_a_reward_is_credited_to_the_period_of_its_decision(api):
     experiment.selects(2)
     experiment.rewards(early, 0.5)
     periods = api.store.evidence(experiment.name).periods
-    assert (by_period(periods, PULLS), by_period(periods, SUM)) == ([3, 2], [1.5, 0])
+    assert (by_period(periods, PULLS), by_period(periods, GAIN)) == ([3, 2], [1.5, 0])
 
 
 def test_a_period_also_closes_when_full_and_on_a_change(api):
@@ -49,15 +49,20 @@ def test_periods_grow_with_the_experiment(local):
     assert sizes[-2] == np.ceil(sum(sizes[:-1]) / 100) > 680
 
 
-def test_callers_cannot_make_a_stratum_for_every_decision(local):
-    arms, random = [str(n) for n in range(30)], Random(0)
-    experiment = local.create(arms)
-    decisions = experiment.selects([{"eligible": random.sample(arms, 15)} for _ in range(600)])
+def test_every_eligible_list_is_kept_with_its_decisions(api):
+    arms, random = [str(n) for n in range(1, 41)], Random(0)
+    experiment, lists = api.create(arms), [random.sample(arms, 15) for _ in range(300)]
+    decisions = experiment.selects([{"eligible": each} for each in lists])
     experiment.rewards(decisions)
-    periods = local.store.evidence(experiment.name).periods
-    assert len(set(periods.audience.tolist()) - {MIXED}) == 256
-    assert periods.counts[:, PULLS].tolist() == periods.counts[:, SUM].tolist()
-    assert periods.counts[:, PULLS].sum() == 600
+    periods = api.store.evidence(experiment.name).periods
+    assert periods.counts[:, PULLS].tolist() == periods.counts[:, GAIN].tolist() == [1] * 300
+    holds = {arm: periods.sets.containing(int(arm)) for arm in arms}
+    stored = [[arm for arm in arms if holds[arm][number]] for number in periods.eligible]
+    assert sorted(zip(periods.arm.tolist(), stored, strict=True)) == sorted(
+        (int(decision["arm"]), sorted(each, key=int))
+        for decision, each in zip(decisions, lists, strict=True)
+    )
+    assert all(holds[arm][periods.enabled].all() for arm in arms)
 
 
 def test_pending_counts_only_what_can_still_be_rewarded(api):
@@ -119,7 +124,7 @@ def test_exported_rows_add_up_to_the_stats(api):
 
 
 def test_a_spreadsheet_reads_users_text_as_text(local):
-    texts = ["=1+1", " @SUM(A1)", "+1", "-1", 'a,"b"', "赤"]
+    texts = ["=1+1", " @GAIN(A1)", "+1", "-1", 'a,"b"', "赤"]
     experiment = local.create(texts, segments=texts, reward={"min": -1})
     experiment.rewards(experiment.selects([{"user_id": t, "segment": t} for t in texts]), -1)
     body = local.send("GET", f"{experiment.path}/decisions.csv").body

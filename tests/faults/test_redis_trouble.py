@@ -44,9 +44,9 @@ def test_pages_get_a_fallback_and_service_returns_unaided(stack, trouble):
 def test_a_worker_that_served_no_call_still_falls_back_to_the_pin():
     with RedisServer() as redis, LocalApi(redis.url) as one, LocalApi(redis.url) as other:
         experiment = one.create()
-        other.store.experiments.refresh()
+        other.store.index.poll()
         experiment.act("pin", "C")
-        other.store.experiments.refresh()
+        other.store.index.poll()
         redis.kill()
         assert other.ok("POST", "/select", {"experiment": experiment.name})["arm"] == "C"
         assert other.send("POST", "/select", {"experiment": "unseen"}).status == 503
@@ -93,7 +93,7 @@ def test_a_full_redis_can_still_be_read_swept_and_emptied():
         with full(redis):
             api.advance(10)
             api.upkeep()
-            assert redis.client.hlen(f"upperhand:{{{experiment.name}}}") < 12
+            assert redis.client.hlen(f"upperhand:{{{experiment.name}}}") < 17
             assert experiment.stats()["total_pulls"] == 100
             assert api.send("DELETE", experiment.path).status == 204
             assert redis.client.keys() == []
@@ -119,8 +119,8 @@ def test_an_evicting_redis_leaves_an_experiment_whole_or_gone(policy):
 
 def test_a_lost_index_mends_itself(local):
     name = local.create().name
-    local.store.backend.client.delete("upperhand:{.index}:due", "upperhand:{.index}:changed")
-    local.store.experiments.refresh()
+    local.store.backend.client.delete("upperhand:{.index}:due:upkeep", "upperhand:{.index}:changed")
+    local.store.experiments.mend_index()
     assert [each["name"] for each in local.ok("GET", "/experiments")["experiments"]] == [name]
 
 

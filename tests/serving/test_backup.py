@@ -83,7 +83,7 @@ def test_upkeep_clears_what_an_abandoned_backup_leaves(local):
 
 
 def _newer(data):
-    return gzip.compress(gzip.decompress(data).replace(b'"format":1', b'"format":2', 1))
+    return gzip.compress(gzip.decompress(data).replace(b'"format":2', b'"format":3', 1))
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def _newer(data):
         (lambda data: gzip.compress(gzip.decompress(data).rsplit(b"\n", 2)[0]), "damaged"),
         (lambda data: b"", "not an Upperhand backup"),
         (lambda data: b"name,arms\n", "not an Upperhand backup"),
-        (_newer, "format 2.*Upgrade"),
+        (_newer, "format 3.*Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_file_changes_nothing(local, tmp_path, damage, named):

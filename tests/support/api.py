@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from upperhand.jobs.upkeep import Upkeep
+from upperhand.jobs.registry import jobs
+from upperhand.jobs.scheduler import Scheduler
 from upperhand.model.keys import Keys
 from upperhand.serving.dispatcher import Dispatcher
 from upperhand.store.store import Store
@@ -131,8 +132,7 @@ class LocalApi(Api):
         self.store.backend.skew += round(seconds * 1000)
 
     def upkeep(self):
-        while Upkeep(self.store).visit_due():
-            pass
+        Scheduler(self.store, jobs(self.store)).drain()
 
     def _exchange(self, method, path, data, headers):
         response = self.app.test_client().open(path, method=method, data=data, headers=headers)

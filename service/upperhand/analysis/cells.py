@@ -7,11 +7,9 @@ from numpy.typing import NDArray
 
 from upperhand.model.definition import RewardSettings
 from upperhand.model.evidence import (
-    MIXED,
+    GAIN,
     PULLS,
-    REWARDS,
     SQUARES,
-    SUM,
     Floats,
     Ints,
     Periods,
@@ -35,7 +33,7 @@ class Strata:
 
 def moments(counts: Floats, reward: RewardSettings) -> Floats:
     """Pulls, gain and squared gain on the first axis. A gain is a reward less the default."""
-    gain = counts[..., SUM] - reward.unrewarded * counts[..., REWARDS]
+    gain = counts[..., GAIN]
     return np.array([counts[..., PULLS], gain, counts[..., SQUARES]])
 
 
@@ -79,7 +77,7 @@ def blocks(periods: Periods, first: int, stop: int) -> list[slice]:
 
 def by_arm(periods: Periods, block: slice, reward: RewardSettings, earlier: int) -> Strata:
     """The policy's decisions, with arms as sides. `earlier` periods went before these."""
-    fair = (periods.pool[block] == Pool.POLICY) & (periods.audience[block] != MIXED)
+    fair = periods.pool[block] == Pool.POLICY
     cells = block if fair.all() else block.start + np.flatnonzero(fair)
     counts = moments(periods.counts[cells], reward)
     period = periods.period[cells] + earlier
@@ -88,7 +86,7 @@ def by_arm(periods: Periods, block: slice, reward: RewardSettings, earlier: int)
 
 def by_pool(periods: Periods, block: slice, reward: RewardSettings) -> Strata:
     """The holdout beside the policy's decisions, whatever their arm."""
-    fair = (periods.pool[block] <= Pool.HOLDOUT) & (periods.audience[block] != MIXED)
+    fair = periods.pool[block] <= Pool.HOLDOUT
     cells = block.start + np.flatnonzero(fair)
     keys, index = ids(_stratum(periods, cells) * 2 + (periods.pool[cells] == Pool.POLICY))
     period = np.zeros_like(keys)
@@ -99,7 +97,7 @@ def by_pool(periods: Periods, block: slice, reward: RewardSettings) -> Strata:
 
 def _stratum(periods: Periods, cells: slice | Ints) -> Ints:
     key = _from_zero(periods.period[cells])
-    for column in (periods.segment, periods.position, periods.audience):
+    for column in (periods.segment, periods.position, periods.slice, periods.eligible):
         if top := column[cells].max(initial=0):
             key = ids(key * (top + 1) + column[cells])[1]
     return key

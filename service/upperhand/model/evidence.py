@@ -1,6 +1,6 @@
 """The counts that the store hands to the analysis. Times are Unix seconds; ids start at 1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
@@ -11,12 +11,11 @@ from upperhand.model.experiment import Experiment
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-# Columns of a count. SUM and SQUARES cover rewarded decisions; the others are worth `default`.
-PULLS, REWARDS, SUM, SQUARES = range(4)  # SQUARES sums (reward - default) ** 2
+# Columns of a count. A reward's gain is how far it lies above the default, so a decision without
+# one gains nothing. GAIN sums the gains, and SQUARES their squares.
+PULLS, REWARDS, GAIN, SQUARES = range(4)
 
-# An audience names the set of arms that a decision could choose from, within its period.
-EVERYONE = 0  # all enabled arms
-MIXED = 1  # sets past a period's limit, lumped together: their arms cannot be compared
+ALL_ENABLED = 0  # as a cell's eligible set: every arm that was enabled in its period
 
 
 class Pool(IntEnum):
@@ -28,26 +27,76 @@ class Pool(IntEnum):
     HOLDOUT_RETURNING = 3
 
 
+class Loss(IntEnum):
+    """Why a reward, or part of one, was not counted."""
+
+    LATE = 0
+    OUT_OF_RANGE = 1
+    CAPPED = 2  # the part of a decision's total that lies outside the range
+    REPEATED = 3  # what a repeat without an event id would have added, within the range
+
+
+def _none() -> Ints:
+    return np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True)
+class ArmSets:
+    """Sets of arms, numbered from 1. Bit b of a row's `mask` stands for arm 32 × `block` + b."""
+
+    count: int = 0
+    number: Ints = field(default_factory=_none)  # by row
+    block: Ints = field(default_factory=_none)
+    mask: Ints = field(default_factory=_none)
+
+    def containing(self, arm: int) -> NDArray[np.bool_]:
+        """By set number, whether it holds the arm. False for `ALL_ENABLED`, which varies."""
+        holds = np.zeros(self.count + 1, np.bool_)
+        holds[self.number[(self.block == arm // 32) & (self.mask >> arm % 32 & 1 == 1)]] = True
+        return holds
+
+
+@dataclass(frozen=True)
+class MetricCounts:
+    """One named metric's counts, for the cells that have any."""
+
+    cell: Ints
+    counts: Floats  # × 4, with no pulls
+
+
 @dataclass(frozen=True)
 class Periods:
     """Consecutive periods, oldest first, and their counts.
 
     A period also closes on any change to the experiment, so its enabled arms are constant.
-    Each cell is one arm in one stratum (pool, segment, position, audience) of one period, and
-    has at least one pull. Cells are in period order.
+    Each cell is one arm in one stratum (pool, segment, position, slice, eligible set) of one
+    period, and has at least one pull. Cells are in period order.
     """
 
     start: Floats  # a period's first decision
     end: Floats  # and its last
+    enabled: Ints  # the number of the set of its enabled arms
     settled: int  # this many, from the first, have ended and can take no more rewards
+    sets: ArmSets
 
     period: Ints  # a cell's index into `start` and `end`
     pool: Ints
     segment: Ints  # 0 for none
     position: Ints  # 0 for a select, from 1 in a ranking
-    audience: Ints
+    slice: Ints  # a finer span of time within the period
+    eligible: Ints  # the number of a set, which is empty where it was not recorded
     arm: Ints
     counts: Floats  # cells × 4
+    metrics: dict[int, MetricCounts] = field(default_factory=dict)  # by metric id
+
+    def of_metric(self, metric: int) -> "Periods":
+        """The same pulls, with a named metric in place of the reward."""
+        found = self.metrics.get(metric)
+        counts = np.zeros_like(self.counts)
+        if found:
+            counts[found.cell] = found.counts
+        counts[:, PULLS] = self.counts[:, PULLS]
+        return replace(self, counts=counts, metrics={})
 
 
 @dataclass(frozen=True)
@@ -59,6 +108,14 @@ class Evidence:
     archive: bytes  # older settled periods, as the analysis folded them; empty at first
     periods: Periods  # those not folded yet
     totals: Floats  # pools × arms × 4, for all time
+    lost: Floats  # causes × arms × 4: under REWARDS how many, and under GAIN how much
     pending: Ints  # by arm: the policy's decisions that have no reward and can still get one
-    refused_late: Ints
-    refused_out_of_range: Ints
+    metric_totals: dict[int, Floats] = field(default_factory=dict)  # by metric id, as `totals`
+
+    @property
+    def refused_late(self) -> Ints:
+        return self.lost[Loss.LATE, :, REWARDS].astype(np.int64)
+
+    @property
+    def refused_out_of_range(self) -> Ints:
+        return self.lost[Loss.OUT_OF_RANGE, :, REWARDS].astype(np.int64)

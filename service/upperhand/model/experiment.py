@@ -15,7 +15,6 @@ from upperhand.model.keys import ACTOR
 from upperhand.model.reports import State
 from upperhand.model.text import NAME_PATTERN, NAME_RULE
 
-MAX_NAMES_EVER = 5000  # of arms, and of segments, between resets
 HISTORY = 100
 
 Action = Literal["pause", "resume", "reset", "pin", "disable", "enable"]
@@ -26,19 +25,17 @@ class Change(Struct):
     """One line of an experiment's history."""
 
     time: datetime
-    action: Literal["create", "update"] | Action
+    action: str  # such as "create", "update" or an `Action`; a later release may store others
     detail: str
     actor: str | None = None  # the name of the key; None where the service itself acted
 
 
-class Experiment(Struct):
-    """An arm's or segment's id is its place in `arms` or `segments`, counted from 1."""
+class ExperimentState(Struct, kw_only=True):
+    """What is stored as JSON, and all that serving needs. Reading it ignores unknown fields."""
 
     name: str
     definition: Definition
     control: str  # outlives the arm's listing, unlike `definition.control`
-    arms: list[str]  # every arm since the last reset, listed or not
-    segments: list[str]
     salt: bytes  # keys the digests of user ids and the mask on decision ids
     history: list[Change]
     disabled: list[str] = []
@@ -57,14 +54,25 @@ class Experiment(Struct):
         stopped = set(self.disabled)
         return [name for name in self.definition.names if name not in stopped]
 
+    def horizon(self, now: float) -> float:
+        """Decisions made before this time can no longer be rewarded."""
+        return max(self.closed_before, now - self.definition.reward.window_seconds)
+
+
+class Experiment(ExperimentState, kw_only=True):
+    """An arm's or segment's id is its place in `arms` or `segments`, counted from 1."""
+
+    arms: list[str]  # every arm since the last reset, listed or not
+    segments: list[str]
+
     @property
     def shown_order(self) -> list[str]:
         """The declared arms, then those left out."""
         return _extended(self.definition.names, self.arms)
 
-    def horizon(self, now: float) -> float:
-        """Decisions made before this time can no longer be rewarded."""
-        return max(self.closed_before, now - self.definition.reward.window_seconds)
+    def without_names(self) -> ExperimentState:
+        fields = ExperimentState.__struct_fields__
+        return ExperimentState(**{field: getattr(self, field) for field in fields})
 
 
 class Usage(Struct, frozen=True):
@@ -111,12 +119,6 @@ def update(old: Experiment, definition: Definition, usage: Usage, now: datetime)
     if usage.decisions:
         _refuse_rewriting_the_past(old, new, usage)
         new.mixed_policies |= definition.policy != old.definition.policy
-    if max(len(new.arms), len(new.segments)) > MAX_NAMES_EVER:
-        raise Refusal(
-            "conflict",
-            f"`arms` and `segments` may each hold {MAX_NAMES_EVER} names over an experiment's "
-            "life. Reset it to forget those left out, or start a new one.",
-        )
     return _recorded(new, Change(now, "update", differences(old.definition, definition)))
 
 

@@ -19,12 +19,16 @@ end
 """
 
 
+def source_of(module: str) -> str:
+    return files("upperhand").joinpath(module.replace(".", "/") + ".lua").read_text("utf-8")
+
+
 @cache
 def bundle(entry: str) -> str:
     """The module `entry`, such as "policies.learner", with all that it requires."""
     names, sources = [entry], []
     for name in names:
-        source = files("upperhand").joinpath(name.replace(".", "/") + ".lua").read_text("utf-8")
+        source = source_of(name)
         names += [found for found in dict.fromkeys(_REQUIRE.findall(source)) if found not in names]
         sources.append(f'modules["{name}"] = function()\n{source}end\n')
     return f'{_LOADER}{"".join(sources)}return modules["{entry}"]()\n'

@@ -8,7 +8,8 @@ from pathlib import Path
 import gevent
 from flask import Flask
 
-from upperhand.jobs.upkeep import Upkeep
+from upperhand.jobs.registry import jobs
+from upperhand.jobs.scheduler import Scheduler
 from upperhand.server import embedded_redis, logs
 from upperhand.server.settings import Settings
 from upperhand.serving.dispatcher import Dispatcher
@@ -41,5 +42,5 @@ def from_settings(settings: Settings) -> Flask:
     store = Store(settings.redis_url)
     if settings.embedded:
         store.backend.causes |= embedded_redis.CAUSES
-    Upkeep(store).start()
+    Scheduler(store, jobs(store)).start()
     return build(store, Dispatcher(store), settings.keys, Access(settings.keys, settings.origins))

@@ -1,6 +1,5 @@
-"""Turns a call into an order for scripts/traffic.lua, which holds whatever needs the counts."""
+"""Turns a call into a command for lua/serve.lua: the rules that need no stored data are here."""
 
-import zlib
 from random import random
 
 import msgspec
@@ -13,11 +12,11 @@ from upperhand.store.compiled import Compiled
 
 
 class Command(Struct, omit_defaults=True, gc=False):
-    """Arms and segments go by id. A field at its default is nil in Lua."""
+    """Arms and segments go by id, but for `eligible`. A field at its default is nil in Lua."""
 
     step: str = "select"
-    eligible: list[int] | None = None  # None for all enabled arms
-    audience: int = 0  # names that set in the counts
+    eligible: list[int] | None = None  # seats; None for all enabled arms
+    eligible_set: int = 0  # the id of that set
     segment: int = 0
     user: str | None = None
     digest: bytes | None = None  # of the user
@@ -31,32 +30,34 @@ class Command(Struct, omit_defaults=True, gc=False):
     number: int | None = None  # with `arm` and `nonce`: what a decision id held
     arm: int = 0
     nonce: int | None = None
-    reward: float | None = None  # None if out of range
+    reward: float | None = None
     age: int = 0  # of a reward by user, in milliseconds
-    problem: Problem | None = None  # the answer, once the version is known to be the latest
+    problem: Problem | None = None  # the answer, if the script replies "refused"
 
 
 def command_for(compiled: Compiled, call: Call, browser: bool) -> Command:
     if browser and (forbidden := _forbidden_to_browsers(compiled, call)):
         return _refusal("forbidden", forbidden)
     if isinstance(call, Reward):
-        order = _reward(compiled, call)
+        command = _reward(compiled, call)
     else:
-        order = _select(compiled, call) if isinstance(call, Select) else _rank(compiled, call)
+        command = _select(compiled, call) if isinstance(call, Select) else _rank(compiled, call)
     if call.request_id is not None:
         kind = "\n"
         if isinstance(call, Reward):  # it may share its id with a select, and ages between tries
             kind, call = "\r", replace(call, age_seconds=0.0)
-        order.request = compiled.digest(f"{kind}{call.request_id}".encode())
-        order.body = compiled.digest(msgspec.json.encode(call))[:6]
-    return order
+        command.request = compiled.digest(f"{kind}{call.request_id}".encode())
+        command.body = compiled.digest(msgspec.json.encode(call))[:6]
+    return command
 
 
 def stand_ins(compiled: Compiled, eligible: list[int] | None, count: int = 1) -> list[int]:
-    """What is shown when no policy decides: the pin, else the control, then declared order."""
-    arms = eligible or compiled.plan.arms
-    first = next((arm for arm in (compiled.pinned, compiled.control) if arm in arms), arms[0])
-    return [first, *(arm for arm in arms[:count] if arm != first)][:count]
+    """The arms shown when no policy decides: the pin, else the control, then declared order."""
+    seats = eligible or compiled.candidates
+    preferred = (compiled.pinned_seat, compiled.control_seat)
+    first = next((seat for seat in preferred if seat in seats), seats[0])
+    shown = [first, *(seat for seat in seats[:count] if seat != first)][:count]
+    return [compiled.arm_in(seat) for seat in shown]
 
 
 def _select(compiled: Compiled, call: Select) -> Command:
@@ -65,82 +66,81 @@ def _select(compiled: Compiled, call: Select) -> Command:
             detail = f"`preview` is {quoted(call.preview)}; it must be true or one of the arms."
             return _refusal("unknown_arm", detail)
         return Command("show", reason="preview", arms=[compiled.listed[call.preview]])
-    order = _aimed(compiled, call)
-    if order.problem:
-        return order
+    command = _targeted(compiled, call)
+    if command.problem:
+        return command
     if call.user_id is not None:
-        order.user = str(call.user_id)
-        order.digest = compiled.digest(order.user.encode())
+        command.user = str(call.user_id)
+        command.digest = compiled.digest(command.user.encode())
     if share := compiled.definition.holdout:
-        order.held = (int.from_bytes(order.digest) / 2**72 if order.digest else random()) < share
+        draw = int.from_bytes(command.digest) / 2**72 if command.digest else random()
+        command.held = draw < share
     if reason := compiled.halted:
-        order.step, order.reason = "show", reason
+        command.step, command.reason = "show", reason
         if call.preview:  # nobody saw this, so it diverts nobody
-            order.digest = None
+            command.digest = None
     elif call.preview:
-        order.step = "preview"
-    elif order.held:
-        order.reason = "holdout"
-        order.control = (
-            compiled.control if compiled.control in (order.eligible or compiled.plan.arms) else 0
-        )
+        command.step = "preview"
+    elif command.held:
+        command.reason = "holdout"
+        if compiled.control_seat in (command.eligible or compiled.candidates):
+            command.control = compiled.arm_in(compiled.control_seat)
     else:
-        return order
-    order.arms = stand_ins(compiled, order.eligible)
-    return order
+        return command
+    command.arms = stand_ins(compiled, command.eligible)
+    return command
 
 
 def _rank(compiled: Compiled, call: Rank) -> Command:
-    order = _aimed(compiled, call)
-    if order.problem:
-        return order
-    order.step, order.count = "rank", min(call.count, len(order.eligible or compiled.plan.arms))
-    if order.count > MAX_RANK:
+    command = _targeted(compiled, call)
+    if command.problem:
+        return command
+    command.step = "rank"
+    command.count = min(call.count, len(command.eligible or compiled.candidates))
+    if command.count > MAX_RANK:
         return _refusal("invalid_request", f"`count` may rank {MAX_RANK} arms. Ask for fewer.")
     if reason := compiled.halted:
-        order.step, order.reason = "show", reason
-        order.arms = stand_ins(compiled, order.eligible, order.count)
-    return order
+        command.step, command.reason = "show", reason
+        command.arms = stand_ins(compiled, command.eligible, command.count)
+    return command
 
 
-def _aimed(compiled: Compiled, call: Select | Rank) -> Command:
-    """An order with the call's segment and eligible arms."""
-    order = Command()
+def _targeted(compiled: Compiled, call: Select | Rank) -> Command:
+    """A command with the call's segment and eligible arms."""
+    command = Command()
     if call.segment is not None:
-        order.segment = compiled.segments.get(str(call.segment), 0)
+        command.segment = compiled.segments.get(str(call.segment), 0)
     if call.eligible is not None:
-        names = set(call.eligible)
-        arms = [arm for name, arm in compiled.enabled.items() if name in names]
-        if not arms:
+        named = set(call.eligible)
+        seats = {name: seat for name, seat in compiled.enabled.items() if name in named}
+        if not seats:
             detail = "`eligible` names no enabled arm of this experiment. List at least one."
             return _refusal("no_arm_available", detail)
-        if len(arms) < len(compiled.enabled):
-            order.eligible = arms
-            order.audience = 2 + zlib.crc32(msgspec.json.encode(arms)) % (2**24 - 2)
-    return order
+        if len(seats) < len(compiled.enabled):
+            command.eligible, command.eligible_set = [*seats.values()], compiled.set_id(seats)
+    return command
 
 
 def _reward(compiled: Compiled, call: Reward) -> Command:
-    order, settings, value = Command("reward"), compiled.definition.reward, call.reward
+    command, settings, value = Command("reward"), compiled.definition.reward, call.reward
     if value is UNSET or isinstance(value, bool):
         if (settings.min, settings.max) != (0, 1):
             detail = f"`reward` must be a number from {settings.min} to {settings.max}."
             return _refusal("invalid_request", detail)
         value = float(value is not False)
-    if settings.min <= value <= settings.max:
-        order.reward = value
-    else:
-        order.problem = problem(
+    command.reward = value
+    if not settings.min <= value <= settings.max:
+        command.problem = problem(
             "reward_out_of_range",
             f"`reward` is {value:g}; it must be from {settings.min} to {settings.max}. "
             "Clamp it, or widen the experiment's `reward` range.",
         )
     if isinstance(call.decision_id, str):
-        order.number, order.arm, order.nonce = compiled.read_id(call.decision_id)
+        command.number, command.arm, command.nonce = compiled.read_id(call.decision_id)
     else:
-        order.digest = compiled.digest(str(call.user_id).encode())
-        order.age = int(call.age_seconds * 1000)
-    return order
+        command.digest = compiled.digest(str(call.user_id).encode())
+        command.age = int(call.age_seconds * 1000)
+    return command
 
 
 def _forbidden_to_browsers(compiled: Compiled, call: Call) -> str | None:

@@ -8,12 +8,13 @@ from typing import Any
 import msgspec
 
 from upperhand.model.calls import Answer, Call, Reward
-from upperhand.model.errors import Problem, Refusal
+from upperhand.model.errors import Problem, Refusal, problem
 from upperhand.serving.batcher import Batcher, Submission
 from upperhand.serving.commands import Command, command_for
 from upperhand.serving.replies import IGNORED, UNKNOWN_DECISION, answer, fallback
 from upperhand.store import layout
 from upperhand.store.compiled import DECISION_ID, Compiled
+from upperhand.store.copies import Unreadable
 from upperhand.store.redis.backend import Script, Unavailable
 from upperhand.store.store import Store
 
@@ -21,42 +22,43 @@ from upperhand.store.store import Store
 # scored. Experiments with many arms also queue apart, so that the others never wait behind them.
 _BUDGET = 10_000
 _ROUND_BUDGET = 20 * _BUDGET
-_OVERHEAD = 30  # of any order, in the same unit
+_OVERHEAD = 30  # of any command, in the same unit
 _OPENING = 150  # of any experiment
 _MANY_ARMS = 64
 
 
 class _Slice:
-    """The orders for one experiment in one round trip."""
+    """The commands for one experiment in one round trip."""
 
-    __slots__ = ("compiled", "cost", "nonces", "orders", "parts")
+    __slots__ = ("commands", "compiled", "cost", "nonces", "parts")
 
     def __init__(self, compiled: Compiled) -> None:
         self.compiled, self.cost, self.nonces = compiled, 0, 0
-        self.orders: list[Command] = []
+        self.commands: list[Command] = []
         self.parts: list[tuple[Submission, list[Call]]] = []
 
     def take(self, submission: Submission) -> int:
         """Add as many of the submission's calls as fit. Returns their cost."""
         compiled, start = self.compiled, len(submission.answers)
-        each = len(compiled.arms) + _OVERHEAD
+        each = len(compiled.listed) + _OVERHEAD
         if self.cost >= _BUDGET:
             return 0
         calls = submission.calls[start : start + 1 + (_BUDGET - self.cost) // each]
-        orders = [command_for(compiled, call, submission.browser) for call in calls]
-        decisions = len(orders) + orders[0].count  # a rank comes alone
+        commands = [command_for(compiled, call, submission.browser) for call in calls]
+        decisions = len(commands) + commands[0].count  # a rank comes alone
         self.parts.append((submission, calls))
-        self.orders += orders
+        self.commands += commands
         self.cost += decisions * each
         self.nonces += decisions
         return decisions * each
 
     def deliver(self, replies: list[bytes]) -> None:
-        compiled, answered = self.compiled, zip(self.orders, replies, strict=True)
+        """Calls past the last reply did not run, and come again in the next round."""
+        compiled, answered = self.compiled, zip(self.commands, replies, strict=False)
         for submission, calls in self.parts:
             submission.answers += [
-                answer(compiled, call, order, reply)
-                for call, (order, reply) in zip(calls, answered, strict=False)
+                answer(compiled, call, command, reply)
+                for call, (command, reply) in zip(calls, answered, strict=False)
             ]
 
 
@@ -94,7 +96,7 @@ class Dispatcher:
 
     def _submit(self, submission: Submission) -> Batcher:
         compiled = self._experiments.known.get(submission.name)
-        heavy = compiled is not None and len(compiled.arms) > _MANY_ARMS
+        heavy = compiled is not None and len(compiled.listed) > _MANY_ARMS
         name = (self._backend.shard(layout.key(submission.name)), heavy)
         if (batcher := self._batchers.get(name)) is None:
             started = Batcher(self._round, self._probe)
@@ -133,6 +135,7 @@ class Dispatcher:
         refusals: dict[str, Refusal] = {}
         for (name, each), reply in zip(slices.items(), self._send(slices.values()), strict=True):
             if isinstance(reply, list):
+                self._name_left_out_arms(each)
                 each.deliver(reply)
             elif not reply:
                 unread.add(name)
@@ -147,8 +150,15 @@ class Dispatcher:
             return None
         for submission in submissions:
             if submission.name in refusals:
-                submission.failure = refusals[submission.name].problem
+                submission.failure = _for_callers(refusals[submission.name])
         return next((each for each in refusals.values() if isinstance(each, Unavailable)), None)
+
+    def _name_left_out_arms(self, answered: _Slice) -> None:
+        """The first answer to a repeated request may name an arm that has since been left out."""
+        compiled = answered.compiled
+        unnamed = len(compiled.arms) < compiled.ids.arms_ever
+        if unnamed and any(command.request for command in answered.commands):
+            self._experiments.read_names(compiled)
 
     def _send(self, slices: Iterable[_Slice]) -> list[Any]:
         """Each slice's reply. Small slices share a script call, unless keys must stay apart."""
@@ -167,9 +177,16 @@ class Dispatcher:
         ]
 
 
+def _for_callers(refusal: Refusal) -> Problem:
+    """Data from a later release is an outage: selects fall back, and clients keep their rewards."""
+    cause = refusal.problem
+    return problem("unavailable", cause.detail) if isinstance(refusal, Unreadable) else cause
+
+
 def _script(slices: list[_Slice]) -> Script:
     work = [
-        (each.compiled.version.decode(), each.compiled.plan_json, each.orders) for each in slices
+        (each.compiled.version.decode(), each.compiled.config_json, each.commands)
+        for each in slices
     ]
     nonces = os.urandom(6 * sum([each.nonces for each in slices]))
     keys = [each.compiled.key for each in slices]

@@ -1,11 +1,11 @@
-"""Turns the replies of scripts/traffic.lua into answers, and answers when there is no reply."""
+"""Turns the replies of lua/serve.lua into answers, and answers when there is no reply."""
 
-import struct
 from typing import get_args
 
 from upperhand.model.calls import Answer, Call, Decision, Rank, Ranking, Reason, Receipt, Reward
 from upperhand.model.errors import Problem, problem
 from upperhand.serving.commands import Command, command_for, stand_ins
+from upperhand.store import layout
 from upperhand.store.compiled import Compiled
 
 IGNORED = Receipt("ignored")
@@ -13,7 +13,7 @@ UNKNOWN_DECISION = problem(
     "unknown_decision", "`decision_id` names no decision. Send it exactly as /select gave it."
 )
 
-_TICKET = struct.Struct("<Q6s")  # a decision's number and arm, and its nonce
+_TICKET = layout.TICKET.struct
 _REASONS: dict[bytes, Reason] = {reason.encode(): reason for reason in get_args(Reason)}
 _OUTCOMES: dict[bytes, Receipt | Problem] = {
     b"counted": Receipt("counted"),
@@ -36,10 +36,10 @@ _OUTCOMES: dict[bytes, Receipt | Problem] = {
 }
 
 
-def answer(compiled: Compiled, call: Call, order: Command, reply: bytes) -> Answer:
+def answer(compiled: Compiled, call: Call, command: Command, reply: bytes) -> Answer:
     word, _, tickets = reply.partition(b":")
     if not tickets:
-        return order.problem or _OUTCOMES[word]
+        return command.problem or _OUTCOMES[word]
     if isinstance(call, Rank):
         return _ranking(
             [_decision(compiled, _REASONS[word], *t) for t in _TICKET.iter_unpack(tickets)]
@@ -51,17 +51,17 @@ def fallback(compiled: Compiled | None, call: Call, browser: bool, cause: Proble
     """The safest arm that this worker knows of, or else `cause`."""
     if compiled is None or isinstance(call, Reward) or cause.status != 503:
         return cause
-    order = command_for(compiled, call, browser)
-    if order.problem:
-        return order.problem
-    arms = stand_ins(compiled, order.eligible, order.count or 1)
-    decisions = [_decision(compiled, "fallback", arm, b"") for arm in arms]
+    command = command_for(compiled, call, browser)
+    if command.problem:
+        return command.problem
+    arms = stand_ins(compiled, command.eligible, command.count or 1)
+    decisions = [_decision(compiled, "fallback", arm, 0, b"") for arm in arms]
     return _ranking(decisions) if isinstance(call, Rank) else decisions[0]
 
 
-def _decision(compiled: Compiled, reason: Reason, ticket: int, nonce: bytes) -> Decision:
-    name, payload = compiled.arms[ticket & 0xFFFF]
-    decision_id = compiled.decision_id(ticket, nonce) if ticket > 0xFFFF else None
+def _decision(compiled: Compiled, reason: Reason, arm: int, number: int, nonce: bytes) -> Decision:
+    name, payload = compiled.arms[arm]
+    decision_id = compiled.decision_id(arm, number, nonce) if number else None
     return Decision(compiled.name, name, payload, decision_id, reason)
 
 

@@ -2,95 +2,112 @@
 
 import re
 import struct
+from collections.abc import Iterable
 from hashlib import blake2s
 
 import msgspec
 from msgspec import Struct
 
-from upperhand.model.definition import NO_PAYLOAD
-from upperhand.model.experiment import Experiment
+from upperhand.model.experiment import Experiment, ExperimentState
 from upperhand.model.policy import Rules
 from upperhand.model.text import NAME
 from upperhand.store import layout
+from upperhand.store.stored import Ids
 
-DECISION_ID = re.compile(rf"({NAME})\.[0-9a-f]{{28}}")
-_first_word = struct.Struct("<Q").unpack_from
+DECISION_ID = re.compile(rf"({NAME})\.[0-9a-f]{{28}}(?:[0-9a-f]{{4}})?")
+_masks = struct.Struct("<QH").unpack_from
 
 
-class Plan(Struct):
-    """What the scripts need of a definition. Times are in milliseconds."""
+class Config(Struct, omit_defaults=True):
+    """What the scripts need of a definition. Times are in milliseconds.
+
+    An arm's seat is its place among the listed arms, from 1.
+    """
 
     rules: Rules
-    arms: list[int]  # enabled, in declared order
+    seating: int  # stands for `arms`
+    enabled: int  # the id of the set of all enabled arms
+    arms_ever: int
     window: int
     closed_before: int
     sticky: int
     period: int
-    period_size: int
+    arms: list[int] | None = None  # the id in each seat, unless each id is its seat
+    candidates: list[int] | None = None  # the enabled seats, unless all are
 
 
 class Compiled:
-    def __init__(self, experiment: Experiment, version: bytes) -> None:
-        definition = experiment.definition
+    def __init__(self, state: ExperimentState, ids: Ids, version: bytes) -> None:
+        definition = state.definition
         reward, listed = definition.reward, definition.listed
-        self.experiment, self.definition, self.version = experiment, definition, version
-        self.name, self.key = experiment.name, layout.key(experiment.name)
+        self.state, self.definition, self.ids, self.version = state, definition, ids, version
+        self.name, self.key, self._salt = state.name, layout.key(state.name), state.salt
+        self.whole: Experiment | None = None  # with the names left out, once something needs them
 
-        ids = {name: number for number, name in enumerate(experiment.arms, 1)}
-        payloads = {arm.name: arm.payload for arm in listed}
-        self.arms = {at: (name, payloads.get(name, NO_PAYLOAD)) for name, at in ids.items()}
-        self.listed = {arm.name: ids[arm.name] for arm in listed}
-        self.enabled = {name: ids[name] for name in experiment.enabled}
-        self.control = ids.get(experiment.control, 0)
-        self.pinned = ids.get(experiment.pinned or "", 0)
-        self.halted = None if experiment.state == "running" else experiment.state
-        declared = set(definition.segments)
-        self.segments = {s: at for at, s in enumerate(experiment.segments, 1) if s in declared}
+        seated = list(zip(ids.arms, listed, strict=True))
+        self.arms = {number: (arm.name, arm.payload) for number, arm in seated}
+        self.listed = {arm.name: number for number, arm in seated}
+        seats = {arm.name: seat for seat, arm in enumerate(listed, 1)}
+        self.enabled = {name: seats[name] for name in state.enabled}
+        self.candidates = [*self.enabled.values()]
+        self.control_seat = seats.get(state.control, 0)
+        self.pinned_seat = seats.get(state.pinned or "", 0)
+        self.halted = None if state.state == "running" else state.state
+        self.segments = dict(zip(definition.segments, ids.segments, strict=True))
 
-        self.plan = Plan(
+        every_seat = [*seats.values()]
+        self.config = Config(
             rules=Rules(
                 policy=definition.chosen_policy,
                 min=reward.min,
                 max=reward.max,
                 default=reward.unrewarded,
-                arms=len(ids),
-                segments=len(declared),
+                arms=len(listed),
+                segments=len(self.segments),
                 floor=definition.floor,
                 half_life=definition.half_life_seconds or 0.0,
             ),
-            arms=[*self.enabled.values()],
+            seating=self.set_id(self.listed),
+            enabled=self.set_id(self.enabled),
+            arms_ever=ids.arms_ever,
             window=round(reward.window_seconds * 1000),
-            closed_before=round(experiment.closed_before * 1000),
+            closed_before=round(state.closed_before * 1000),
             sticky=round(definition.sticky_seconds * 1000),
             period=round(definition.period_seconds * 1000),
-            period_size=max(500, 20 * len(listed)),
+            arms=None if ids.arms == every_seat else ids.arms,
+            candidates=None if self.candidates == every_seat else self.candidates,
         )
-        self.plan_json = msgspec.Raw(msgspec.json.encode(self.plan))
-        self._salt = experiment.salt
+        self.config_json = msgspec.Raw(msgspec.json.encode(self.config))
 
-    @property
-    def pages(self) -> int:
-        return -(-len(self.arms) // layout.PAGE)
-
-    def totals_fields(self, *pools: int) -> list[bytes]:
-        return [layout.totals_field(pool, page) for pool in pools for page in range(self.pages)]
+    def arm_in(self, seat: int) -> int:
+        return self.ids.arms[seat - 1]
 
     def horizon(self, now: float) -> float:
         """Decisions made before this time, in milliseconds, can no longer be rewarded."""
-        return max(self.plan.closed_before, now - self.plan.window)
+        return max(self.config.closed_before, now - self.config.window)
 
     def digest(self, text: bytes) -> bytes:
         """72 bits, keyed so that no caller can aim at a bucket or at the holdout."""
         return blake2s(self._salt + text).digest()[:9]
 
-    def decision_id(self, ticket: int, nonce: bytes) -> str:
-        """`ticket` is a decision's number and arm. Masked, it gives away no traffic figures."""
-        mask = _first_word(blake2s(nonce + self._salt).digest())[0]
-        return f"{self.name}.{ticket ^ mask:016x}{nonce.hex()}"
+    def set_id(self, arms: Iterable[str]) -> int:
+        """Stands for these arms in this order. It is never 0, and has at most 48 bits."""
+        return int.from_bytes(self.digest("\n".join(arms).encode())[:6]) or 1
+
+    def decision_id(self, arm: int, number: int, nonce: bytes) -> str:
+        """The number and arm are masked, so that an id gives away no traffic figures.
+
+        The arm's upper 16 bits come last, and only where they are needed.
+        """
+        mask, upper_mask = _masks(blake2s(nonce + self._salt).digest())
+        text = f"{self.name}.{(number << 16 | arm & 0xFFFF) ^ mask:016x}{nonce.hex()}"
+        return text if arm <= 0xFFFF else f"{text}{arm >> 16 ^ upper_mask:04x}"
 
     def read_id(self, decision_id: str) -> tuple[int, int, int]:
         """The number, arm and nonce. Those of a forged id match no decision."""
-        nonce = bytes.fromhex(decision_id[-12:])
-        mask = _first_word(blake2s(nonce + self._salt).digest())[0]
-        ticket = int(decision_id[-28:-12], 16) ^ mask
-        return ticket >> 16, ticket & 0xFFFF, int.from_bytes(nonce, "little")
+        digits = decision_id[len(self.name) + 1 :]
+        nonce = bytes.fromhex(digits[16:28])
+        mask, upper_mask = _masks(blake2s(nonce + self._salt).digest())
+        word = int(digits[:16], 16) ^ mask
+        upper = int(digits[28:], 16) ^ upper_mask if digits[28:] else 0
+        return word >> 16, upper << 16 | word & 0xFFFF, int.from_bytes(nonce, "little")

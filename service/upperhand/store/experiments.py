@@ -1,29 +1,46 @@
-"""Creates, reads, changes and lists experiments, and keeps this worker's copy of each."""
+"""Creates, reads, changes and lists experiments."""
 
 import logging
 import secrets
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from upperhand.model import experiment as changes
-from upperhand.model.definition import Definition
+from upperhand.model.definition import NO_PAYLOAD, Definition
 from upperhand.model.errors import Refusal, unknown_experiment
-from upperhand.model.evidence import Pool
 from upperhand.model.experiment import Action, Experiment, Usage
 from upperhand.model.reports import Summary
-from upperhand.store import layout
+from upperhand.store import layout, names, stored
 from upperhand.store.compiled import Compiled
-from upperhand.store.layout import Head
+from upperhand.store.copies import AT_ONCE, Copies
+from upperhand.store.index import EXPERIMENT_JOBS, Index
 from upperhand.store.redis.backend import Backend, Script, Unavailable
 
 log = logging.getLogger(__name__)
 
-_AT_ONCE = 100  # experiments read in one round trip
 ATTEMPTS = 50  # at a change that others keep coming before
+
+
+class Head(Struct):
+    """The time, and the counters of `layout.HEAD` that Python reads."""
+
+    now: float
+    base: int
+    first: int
+    next: int
+    decisions: int
+    held_out: int
+    last_at: float
+    outcomes: int
+    period: int
+    period_ends: float
+    folded: int
 
 
 class View(NamedTuple):
@@ -31,7 +48,7 @@ class View(NamedTuple):
 
     compiled: Compiled
     head: Head
-    scores: bytes
+    scores: dict[int, float]  # by seat
     fields: list[bytes]
 
 
@@ -39,77 +56,81 @@ def moment(milliseconds: float) -> datetime:
     return datetime.fromtimestamp(milliseconds / 1000, UTC)
 
 
-def newer_format(what: str, found: int) -> Refusal:
-    return Refusal(
-        "newer_format",
-        f"{what} is in format {found}, and this release reads up to {layout.FORMAT}. "
-        "Upgrade Upperhand.",
-    )
-
-
 def contended() -> Unavailable:
     return Unavailable("holds an experiment that keeps changing", silent=False)
 
 
-class Experiments:
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-        # Possibly stale: each script checks the version, and only a fallback goes without.
-        self.known: dict[str, Compiled] = {}
-        self._seen = 0.0  # the latest change that `refresh` has read
+class Experiments(Copies):
+    def __init__(self, backend: Backend, index: Index) -> None:
+        super().__init__(backend, index)
+        self.names = index.experiments
 
-    def load_all(self, names: Collection[str]) -> dict[str, Compiled | Refusal]:
-        replies = self._backend.run_all([Script("load", [layout.key(name)]) for name in names])
-        return {name: self._keep(name, reply) for name, reply in zip(names, replies, strict=True)}
-
-    def load(self, name: str) -> Compiled:
-        compiled = self.load_all([name])[name]
-        if isinstance(compiled, Refusal):
-            raise compiled
-        return compiled
-
-    def view(
-        self,
-        name: str,
-        fields: Callable[[Compiled], Sequence[bytes]] = lambda _: (),
-        scores: bool = False,
-    ) -> View:
+    def view(self, name: str, fields: Sequence[bytes] = (), *, scores: bool = False) -> View:
         compiled = self.known.get(name) or self.load(name)
         for _ in range(ATTEMPTS):
-            plan = bytes(compiled.plan_json) if scores else ""
-            version, head, packed, *values = self._backend.run(
-                "inspect", [compiled.key], plan, *fields(compiled)
-            )
-            if version == compiled.version:
-                return View(compiled, _head(head), packed, values)
+            (reply,) = Backend.checked(self._backend.run_all([_inspect(compiled, fields, scores)]))
+            if reply:
+                return _view(compiled, reply)
             compiled = self.load(name)
         raise contended()
 
+    def whole_view(
+        self, name: str, fields: Sequence[bytes] = (), *, scores: bool = False
+    ) -> tuple[Experiment, View]:
+        """A view, and the experiment with every name that it has had."""
+        for _ in range(ATTEMPTS):
+            view = self.view(name, fields, scores=scores)
+            if experiment := view.compiled.whole or self.read_names(view.compiled):
+                return experiment, view
+        raise contended()
+
+    def read_names(self, compiled: Compiled) -> Experiment | None:
+        """Adds the names that were left out to `compiled`. None if it is no longer the latest."""
+        arm_fields = names.fields(layout.ARM_NAMES, compiled.ids.arms_ever)
+        fields = arm_fields + names.fields(layout.SEGMENT_NAMES, compiled.ids.segments_ever)
+        version, *values = self._backend.call("HMGET", compiled.key, "version", *fields)
+        if version != compiled.version:
+            return None
+        split = len(arm_fields)
+        arms, segments = names.unpack(values[:split]), names.unpack(values[split:])
+        for number, name in enumerate(arms, 1):
+            compiled.arms.setdefault(number, (name, NO_PAYLOAD))
+        compiled.whole = Experiment(**asdict(compiled.state), arms=arms, segments=segments)
+        return compiled.whole
+
     def put(self, name: str, definition: Definition) -> tuple[Experiment, bool]:
         """The experiment under `definition`, and whether that created it."""
+
+        def update(old: Experiment, head: Head) -> Experiment:
+            usage = Usage(head.decisions > 0, head.held_out > 0)
+            return changes.update(old, definition, usage, moment(head.now))
+
         for _ in range(ATTEMPTS):
             try:
-                compiled, head, _, held_out = self.view(
-                    name, lambda x: x.totals_fields(Pool.HOLDOUT)
-                )
+                return self.change(name, update), False
             except Refusal as refusal:
-                if refusal.problem.status != 404:
+                if refusal.problem.code != "unknown_experiment":
                     raise
-                new = changes.create(name, definition, datetime.now(UTC))
-                if self._save(None, new, "keep"):
-                    return new, True
-                continue
-            usage = Usage(head.decisions > 0, any(held_out))
-            new = changes.update(compiled.experiment, definition, usage, moment(head.now))
-            if self._save(compiled, new, "keep" if usage.decisions else "unused"):
-                return new, False
+            new = changes.create(name, definition, datetime.now(UTC))
+            if self._save(new, None, "keep"):
+                return new, True
         raise contended()
 
     def act(self, name: str, action: Action, arm: str = "") -> Experiment:
+        def edit(old: Experiment, head: Head) -> Experiment:
+            return changes.act(old, action, arm, moment(head.now))
+
+        return self.change(name, edit, reset=action == "reset")
+
+    def change(
+        self, name: str, edit: Callable[[Experiment, Head], Experiment], *, reset: bool = False
+    ) -> Experiment:
+        """Stores what `edit` makes of the latest state, unless that is the same object."""
         for _ in range(ATTEMPTS):
-            compiled, head, *_ = self.view(name)
-            new = changes.act(compiled.experiment, action, arm, moment(head.now))
-            if self._save(compiled, new, "reset" if action == "reset" else "keep"):
+            old, view = self.whole_view(name, [b"experiment"])
+            new = edit(old, view.head)
+            mode = "reset" if reset else "keep" if view.head.decisions else "unused"
+            if new is old or self._save(new, view, mode):
                 return new
         raise contended()
 
@@ -122,82 +143,68 @@ class Experiments:
         log.info("Deleted", extra={"experiment": name, "action": "delete"})
 
     def announce(self, name: str, *, exists: bool = True) -> None:
-        """The index is a hint that `refresh` mends, so its shard being down stops no change."""
-        with suppress(Unavailable):
-            self._backend.run("announce", [layout.DUE, layout.CHANGED], name, int(exists))
-
-    def names(self) -> list[str]:
-        return sorted(name.decode() for name in self._backend.call("ZRANGE", layout.CHANGED, 0, -1))
+        self._index.announce(name, EXPERIMENT_JOBS, exists=exists)
 
     def summaries(self) -> list[Summary]:
-        names, summaries = self.names(), []
-        for start in range(0, len(names), _AT_ONCE):
-            some = names[start : start + _AT_ONCE]
-            scripts = [Script("inspect", [layout.key(name)], [""]) for name in some]
-            replies = Backend.checked(self._backend.run_all(scripts))
-            for name, (version, head, _) in zip(some, replies, strict=True):
-                if name not in self.known or self.known[name].version != version:
-                    self.load_all([name])
-                if compiled := self.known.get(name):
-                    summaries.append(_summary(compiled, _head(head)))
-        return summaries
+        listed, views = self.names(), []
+        for start in range(0, len(listed), AT_ONCE):
+            views += self._views(listed[start : start + AT_ONCE])
+        return sorted(map(_summary, views), key=lambda summary: summary.name)
 
-    def refresh(self) -> None:
-        """Read what others have changed, so that a fallback here honours their pins and stops."""
-        call = self._backend.call
-        changed = call("ZRANGE", layout.CHANGED, f"({self._seen}", "+inf", "BYSCORE", "WITHSCORES")
-        for start in range(0, len(changed), 2 * _AT_ONCE):
-            self.load_all([name.decode() for name in changed[start : start + 2 * _AT_ONCE : 2]])
-        self._seen = float(changed[-1]) if changed else self._seen
-        if len(self.known) > call("ZCARD", layout.CHANGED):
-            unlisted = self.known.keys() - set(self.names())
-            for name, compiled in self.load_all(unlisted).items():
-                if isinstance(compiled, Compiled):
-                    self.announce(name)
-
-    def _keep(self, name: str, reply: list[bytes] | Unavailable) -> Compiled | Refusal:
-        if isinstance(reply, Unavailable):
-            return reply
-        version, stored_format, state = reply
-        if version is None or int(stored_format) > layout.FORMAT:
-            self.known.pop(name, None)
-            if version is None:
-                return unknown_experiment(name)
-            return newer_format(f"Experiment {name!r}", int(stored_format))
-        compiled = self.known.get(name)
-        if compiled is None or compiled.version != version:
+    def _views(self, some: list[str]) -> list[View]:
+        """Of those experiments that can be read."""
+        self.load_all([name for name in some if name not in self.known])
+        copies = [self.known[name] for name in some if name in self.known]
+        replies = Backend.checked(self._backend.run_all([_inspect(each) for each in copies]))
+        views = []
+        for compiled, reply in zip(copies, replies, strict=True):
             try:
-                compiled = Compiled(msgspec.json.decode(state or b"", type=Experiment), version)
-            except msgspec.DecodeError:
-                return Refusal("conflict", f"{name!r} is damaged. Delete it, and restore a backup.")
-            self.known[name] = compiled
-        return compiled
+                views.append(_view(compiled, reply) if reply else self.view(compiled.name))
+            except Refusal as refusal:
+                if isinstance(refusal, Unavailable):
+                    raise
+        return views
 
-    def _save(self, old: Compiled | None, new: Experiment, mode: str) -> bool:
-        if old and new is old.experiment:
-            return True
-        compiled, seen = Compiled(new, secrets.token_hex(8).encode()), old.version if old else ""
-        state = msgspec.json.encode(new)
-        if not self._backend.run(
-            "save", [compiled.key], seen, compiled.version, layout.FORMAT, state, mode
-        ):
+    def _save(self, new: Experiment, old: View | None, mode: str) -> bool:
+        """`old` holds the stored state as its one field."""
+        was = old.compiled if old else None
+        state = stored.encode(new, old.fields[0] if old else b"", was.state if was else None)
+        ids, version = names.ids_of(new), secrets.token_hex(8).encode()
+        fields = [
+            (b"version", version),
+            (b"format", b"%d" % layout.FORMAT),
+            (b"experiment", state),
+            (b"ids", msgspec.json.encode(ids)),
+            *names.additions(new, was.ids if was and mode != "reset" else None),
+        ]
+        seen, words = was.version if was else "", chain.from_iterable(fields)
+        if not self._backend.run("save", [layout.key(new.name)], seen, mode, *words):
             return False
-        self.known[new.name] = compiled
-        change = new.history[-1]
-        log.info(change.detail, extra={"experiment": new.name, "action": change.action})
+        self.known[new.name] = Compiled(new.without_names(), ids, version)
+        if not was or new.history != was.state.history:
+            change = new.history[-1]
+            log.info(change.detail, extra={"experiment": new.name, "action": change.action})
         self.announce(new.name)
         return True
 
 
-def _head(text: bytes) -> Head:
-    return msgspec.json.decode(text, type=Head, strict=False)
+def _inspect(compiled: Compiled, fields: Sequence[bytes] = (), scores: bool = False) -> Script:
+    config = bytes(compiled.config_json) if scores else ""
+    return Script("inspect", [compiled.key], [compiled.version, config, *fields])
 
 
-def _summary(compiled: Compiled, head: Head) -> Summary:
+def _view(compiled: Compiled, reply: list[Any]) -> View:
+    now, counters, scores, *values = reply
+    head = msgspec.convert(layout.HEAD.unpack(counters) | {"now": now}, Head, strict=False)
+    return View(compiled, head, dict(msgspec.json.decode(scores)), values)
+
+
+def _summary(view: View) -> Summary:
+    compiled, head = view.compiled, view.head
     return Summary(
         name=compiled.name,
-        state=compiled.experiment.state,
-        policy=compiled.plan.rules.policy.name,
+        state=compiled.state.state,
+        policy=compiled.definition.chosen_policy.name,
         arms=len(compiled.listed),
         decisions=head.decisions,
         last_decision=moment(head.last_at) if head.decisions else None,

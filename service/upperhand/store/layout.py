@@ -1,53 +1,109 @@
-"""Where things are stored. docs/architecture.md describes the format; records/*.lua write it."""
+"""Where things are stored, and in what shape. docs/storage.md describes the format.
+
+Scripts read this module too: bundling replaces `LAYOUT.NAME` with a constant's value, and
+`LAYOUT.NAME.pack`, `.unpack` and `.size` with a record's. Times are Unix milliseconds.
+"""
 
 import re
-import struct
 
-import numpy as np
-from msgspec import Struct
+from upperhand.model.evidence import Loss, Pool
+from upperhand.store.binary import Layout
 
-FORMAT = 1
+FORMAT = 2
 
-# One hash tag, so that a script can change both on Redis Cluster.
-DUE = "upperhand:{.index}:due"
-CHANGED = "upperhand:{.index}:changed"
+# The index has one hash tag, so that a script can change all of it on Redis Cluster.
+CHANGED = "upperhand:{.index}:changed"  # experiments, scored by when they last changed
+
+# The counters of an experiment. A later release may append to them.
+HEAD = Layout(
+    base="f8",  # decision numbers: the first since a reset,
+    first="f8",  # the oldest that is kept,
+    next="f8",  # and the next to be given
+    decisions="f8",  # how many since a reset
+    held_out="f8",  # how many of those were in the holdout
+    last_at="f8",  # when the last was made
+    outcomes="f8",  # how many rewards and other events have been counted
+    period="f8",  # the newest period
+    period_ends="f8",  # when it closes, or 0 if it has
+    folded="f8",  # this period and those before it are in the archive
+    dropped="f8",  # and these no longer have cells
+    snapshot="f8",  # the backup that has left shadows
+    snapshot_ends="f8",  # when its lease ends
+)
 
 CHUNK = 18  # decisions in a field of the log: they just fill one of the allocator's sizes
-PAGE = 32  # arms in a field of counts
-REFUSALS = 4  # the pool whose totals count refused rewards: late, then out of range
-
-RECORD = np.dtype(
-    [
-        ("time", "V6"),
-        ("arm", "<u2"),
-        ("segment", "<u2"),
-        ("position", "u1"),
-        ("pool", "u1"),
-        ("period", "<u4"),
-        ("audience", "<u4"),
-        ("probability", "<f8"),  # NaN for none, like `reward`
-        ("nonce", "V6"),
-        ("reward", "<f8"),
-    ]
+DECISION = Layout(
+    time="u6",
+    arm="u4",
+    segment="u4",
+    position="u1",  # 0 for a select, from 1 in a ranking, whose slots have consecutive numbers
+    pool="u1",
+    period="u4",
+    probability="f8",  # NaN if it is not known
+    nonce="u6",
+    reward="f8",  # the total so far, held to the range; NaN until there is one
 )
-ADDRESS = np.dtype(
-    [("pool", "u1"), ("segment", "<u2"), ("position", "u1"), ("audience", "<u4"), ("page", "u1")]
+TICKET = Layout(arm="u4", number="u8", nonce="u6")  # a decision in a reply; number 0 for none
+
+# What only some decisions have is attached: each kind has a field for each chunk of the log, with
+# this header before each value. A ranking's attachments are on its first slot, but for events.
+ATTACHMENT = Layout(slot="u1", length="u3")
+USER_ID = "i"
+PREVIOUS = "b"  # a REFERENCE to the same user's decision before this one
+ELIGIBLE = "g"  # a REFERENCE to the eligible set, unless that was every enabled arm
+ATTACHMENTS = USER_ID + PREVIOUS + ELIGIBLE
+REFERENCE = Layout(to="u6")
+
+# Period 0 holds the totals, by pool and arm.
+PERIOD = Layout(
+    start="f8",  # when its first decision was made,
+    last_at="f8",  # and its last
+    first="f8",  # the number of its first decision
+    enabled="u6",  # the id of the set of its enabled arms
+    slice_size="u4",  # in decisions
+    buckets="u4",  # of cells
+    size="u4",  # in cells
 )
-USER_IDS = re.compile(rb"([\x00-\x1f])([^\x00-\x1f]+)")  # a decision's slot in its chunk, its user
+CELL_KEY = Layout(
+    arm="u4",
+    segment="u4",
+    position="u1",
+    pool="u1",
+    metric="u1",
+    slice="u1",  # a finer span of time within the period
+    eligible="u6",  # the id of the eligible set, or 0 for every enabled arm
+)
+# `gain` sums the rewards less the default, and `squares` their squares. Metric 0 is the reward.
+# A named metric's cell has no pulls of its own.
+CELL_COUNTS = Layout(pulls="u6", rewards="u6", gain="f8", squares="f8")
+CELL = Layout(**CELL_KEY.fields, **CELL_COUNTS.fields)
+POLICY, HOLDOUT, RETURNING, HOLDOUT_RETURNING = Pool
+# Among the totals, the pools after those count rewards that were lost, by cause.
+LATE, OUT_OF_RANGE, CAPPED, REPEATED = (len(Pool) + cause for cause in Loss)
 
+# Maps from a digest to a time and a value: users, request ids and eligible sets.
+MAP = Layout(buckets="f8", size="f8", oldest="f8", swept="f8", cursor="f8", oldest_seen="f8")
+MAP_ENTRY = Layout(time="u6", length="u2")  # between the digest and the value
+DIGEST_SIZE = 12
+USER = Layout(
+    number="u6",  # their latest decision from a select, or 0
+    arm="u4",
+    flags="u1",  # 1: in the holdout. 2: the arm was deferred, and is not counted yet
+)
+USER_DETAIL = Layout(  # follows USER if any of it is needed
+    latest="u6",  # their latest decision of any kind, where PREVIOUS starts
+    diverted_at="u6",  # since when a pause or pin has shown them another arm, or 0
+    probability="f8",  # of a deferred arm
+)
+SET_BLOCK = Layout(block="u4", mask="u4")  # an eligible set: bit b stands for arm 32 * block + b
 
-class Head(Struct):
-    """The counters of records/head.lua that Python reads. Times are Unix milliseconds."""
+MEMORY_PAGE = 32  # rows of a policy's table in one field
+MEMORY = Layout(width="u2", header_rows="u2", seating="u6")  # the shape of a table by arm
 
-    now: float
-    base: int
-    first: int
-    next: int
-    decisions: int
-    last_at: float
-    period: int
-    period_ends: float
-    folded: int
+NAMES_IN_A_FIELD = 256
+ARM_NAMES, SEGMENT_NAMES = b"na", b"ns"
+
+_LAYOUT = re.compile(r"\bLAYOUT\.(\w+)(?:\.(\w+))?")
 
 
 def key(name: str) -> str:
@@ -55,21 +111,27 @@ def key(name: str) -> str:
     return f"upperhand:{{{name}}}"  # nothing follows the tag, so no name reaches another key
 
 
-def chunk_field(letter: bytes, chunk: int) -> bytes:
-    """`d` holds decisions, `i` their user ids."""
-    return letter + chunk.to_bytes(6, "little")
+def due(job: str) -> str:
+    """The subjects of a background job, scored by when each is due."""
+    return f"upperhand:{{.index}}:due:{job}"
 
 
-def period_field(letter: bytes, period: int) -> bytes:
-    """`p` holds a period's times, `l` lists its addresses, and `c` and an address its counts."""
-    return letter + period.to_bytes(4, "little")
+def chunk_field(letter: str, chunk: int) -> bytes:
+    """`d` holds decisions, and the other letters their attachments."""
+    return letter.encode() + chunk.to_bytes(6, "little")
 
 
-def totals_field(pool: int, page: int) -> bytes:
-    return period_field(b"c", 0) + struct.pack("<BHBIB", pool, 0, 0, 0, page)
+def numbered_field(prefix: bytes, number: int) -> bytes:
+    return prefix + number.to_bytes(4, "little")
 
 
-def milliseconds(records: np.ndarray) -> np.ndarray:
-    """The `time` column as numbers; numpy has no 6-byte integer."""
-    digits = np.ascontiguousarray(records["time"]).view("<u2").reshape(-1, 3).astype(np.int64)
-    return np.asarray(digits @ [1, 2**16, 2**32])
+def expand(source: str) -> str:
+    """Lua source with this module's values written into it, so that they cost a call nothing."""
+
+    def literal(found: re.Match[str]) -> str:
+        value = globals()[found[1]]
+        if isinstance(value, Layout):
+            return value.lua(found[2])
+        return f'"{value}"' if isinstance(value, str) else str(int(value))
+
+    return _LAYOUT.sub(literal, source)

@@ -1,13 +1,19 @@
 """The store as the layers above it see it."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from upperhand.model.evidence import Evidence
 from upperhand.model.experiment import Experiment
 from upperhand.model.reports import LoggedDecision, Stats
-from upperhand.store import counts, layout, log
+from upperhand.store import counts, export, layout
 from upperhand.store.experiments import Experiments
+from upperhand.store.index import Index
 from upperhand.store.redis.backend import Backend, Script, Unavailable
+from upperhand.threads import aside
+
+T = TypeVar("T")
 
 
 class Store:
@@ -15,12 +21,14 @@ class Store:
 
     def __init__(self, url: str) -> None:
         self.backend = Backend(url)
-        self.experiments = experiments = Experiments(self.backend)
+        self.index = Index(self.backend)
+        self.experiments = experiments = Experiments(self.backend, self.index)
         self.put, self.act, self.delete = experiments.put, experiments.act, experiments.delete
         self.summaries = experiments.summaries
+        self._analysing = threading.Lock()
 
     def get(self, name: str) -> Experiment:
-        return self.experiments.load(name).experiment
+        return self.experiments.whole_view(name)[0]
 
     def known_names(self, *, browser: bool = False) -> set[str]:
         """The experiments in this worker's copy, without asking Redis."""
@@ -28,13 +36,19 @@ class Store:
         return {compiled.name for compiled in known if compiled.definition.browser or not browser}
 
     def stats(self, name: str) -> Stats:
-        return counts.stats(self.experiments, name)
+        return counts.stats(self.backend, self.experiments, name)
 
     def evidence(self, name: str) -> Evidence:
         return counts.evidence(self.backend, self.experiments, name)
 
+    def analyse(self, name: str, compute: Callable[[Evidence], T]) -> T:
+        """Runs `compute` off the event loop. One runs at a time, which bounds a worker's memory."""
+        self.experiments.view(name)  # so that callers do not queue to wait out a silent Redis
+        with self._analysing:
+            return aside(compute, self.evidence(name))
+
     def decisions(self, name: str) -> Iterator[list[LoggedDecision]]:
-        return log.decisions(self.backend, self.experiments, name)
+        return export.decisions(self.backend, self.experiments, name)
 
     def check_writable(self) -> None:
         """One shard is enough: taking the service out of rotation would harm the others."""

@@ -12,7 +12,6 @@ from upperhand.model.keys import Permission
 from upperhand.model.parsing import parse
 from upperhand.model.reports import Listing
 from upperhand.store.store import Store
-from upperhand.threads import aside
 from upperhand.web.access import allow, caller
 from upperhand.web.bodies import BULK_LIMIT, read_body, reply
 from upperhand.web.export import export
@@ -73,7 +72,7 @@ def blueprint(store: Store) -> Blueprint:
     @routes.get("/<name>/results")
     @allow(Permission.READ)
     def get_results(name: str) -> Response:
-        return reply(aside(results, store.evidence(name)))
+        return reply(store.analyse(name, results))
 
     @routes.get("/<name>/decisions.<any(csv,jsonl):form>")
     @allow(Permission.OWN)

@@ -86,7 +86,7 @@ def _preview_all(
     # Only now is it known whether Redis answers, and so whether asking it for news is quick.
     if not any(map(_is_fallback, answers.values())):
         try:
-            store.experiments.refresh()
+            store.index.poll()
         except Refusal:
             if not answers:
                 raise

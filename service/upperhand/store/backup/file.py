@@ -14,7 +14,7 @@ from msgspec import Struct
 from upperhand.model.errors import Refusal
 from upperhand.model.text import Name
 from upperhand.store import layout
-from upperhand.store.experiments import newer_format
+from upperhand.store.copies import Unreadable
 
 _LONGEST_LINE = 256 * 1024 * 1024
 
@@ -58,7 +58,7 @@ def read(path: Path) -> Iterator[Run]:
         with gzip.open(path) as file:
             header = msgspec.json.decode(file.readline(4096), type=_Header)
             if header.format > layout.FORMAT:
-                raise newer_format(str(path), header.format)
+                raise Unreadable.format(str(path), header.format)
             decode, count = msgspec.json.Decoder(Run | _End).decode, 0
             while isinstance(line := decode(file.readline(_LONGEST_LINE)), Run):
                 yield line

@@ -13,6 +13,8 @@ from upperhand.store import layout
 from upperhand.store.backup import file as backup_file
 from upperhand.store.backup.file import Run
 from upperhand.store.experiments import Experiments
+from upperhand.store.index import Index
+from upperhand.store.migration import format1
 from upperhand.store.redis.backend import Backend, Unavailable
 
 _WAIT = 45  # seconds; longer than the lease of a backup that has died
@@ -21,14 +23,15 @@ _ESSENTIAL = {b"version", b"format", b"experiment", b"head"}
 
 def back_up(backend: Backend, path: Path) -> list[str]:
     """Write every experiment, each as it was at one instant. Returns their names."""
-    experiments = Experiments(backend)
+    experiments = Experiments(backend, Index(backend))
     written: list[str] = []
     # The index may lack a name if Redis evicts, and a scan misses a shard that has left.
     stored = (key.decode()[len("upperhand:{") : -1] for key in backend.scan(layout.key("*")))
-    names = sorted({*stored, *experiments.names()})
+    names = sorted(name for name in {*stored, *experiments.names()} if not name.startswith("."))
 
     def runs() -> Iterator[Run]:
         for name in names:
+            format1.migrate(backend, name)
             found = experiments.load_all([name])[name]
             if isinstance(found, Refusal) and found.problem.status != 404:
                 raise found
@@ -58,7 +61,8 @@ def restore(backend: Backend, path: Path) -> list[str]:
             if not backend.run("adopt", [layout.key(name), copies[name]]):
                 raise _exists([name])
             del copies[name]
-            Experiments(backend).announce(name)
+            Experiments(backend, Index(backend)).announce(name)
+            format1.migrate(backend, name)
     finally:
         with suppress(Unavailable):
             for copy in copies.values():

@@ -1,11 +1,13 @@
--- Lists an experiment as just changed and due for upkeep, or strikes it off.
+-- Lists a subject as just changed and due for every job, or strikes it off.
 --
--- In:  KEYS: names by when they are due, and by when they changed. skew, name, 1 if it exists.
+-- Flags: allow-oom
+-- In:  KEYS: subjects by when they changed, then by when each job is due. skew, the subject, and
+--      1 if it exists.
 if ARGV[3] ~= "1" then
-  redis.call("ZREM", KEYS[1], ARGV[2])
-  return redis.call("ZREM", KEYS[2], ARGV[2])
+  for i = 1, #KEYS do redis.call("ZREM", KEYS[i], ARGV[2]) end
+  return 0
 end
-local time, newest = redis.call("TIME"), redis.call("ZRANGE", KEYS[2], -1, -1, "WITHSCORES")[2]
+local time, newest = redis.call("TIME"), redis.call("ZRANGE", KEYS[1], -1, -1, "WITHSCORES")[2]
 local stamp = math.max(time[1] * 1000 + math.floor(time[2] / 1000), (newest or 0) + 1)
-redis.call("ZADD", KEYS[1], 0, ARGV[2])
-return redis.call("ZADD", KEYS[2], string.format("%.0f", stamp), ARGV[2])
+for i = 2, #KEYS do redis.call("ZADD", KEYS[i], 0, ARGV[2]) end
+return redis.call("ZADD", KEYS[1], string.format("%.0f", stamp), ARGV[2])

@@ -1,22 +1,23 @@
 -- Reads an experiment's counters, and any fields, at one instant.
 --
--- In:  skew, plan (JSON, or "" for no scores), field names.
--- Out: the version, the head (JSON), scores (arm and score, packed), then each field.
-local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
+-- Flags: no-writes
+-- In:  skew, the version expected, config (JSON, or "" for no scores), field names.
+-- Out: nothing if the version is another. Else the time, the head, scores (JSON pairs of a seat and
+--      its score as text, since Redis would round a number), then each field.
+local hash = require("store.lua.records.hash")
+if hash.get("version") ~= ARGV[2] then return end
+local head = require("store.lua.records.head")
 
 local scores = {}
-if ARGV[2] ~= "" then
-  local plan = cjson.decode(ARGV[2])
-  local shelf = require("store.lua.records.shelves").open
-  local learner = require("policies.learner").open(plan.rules, shelf, math.random)
-  local arms = {}
-  for arm = 1, plan.rules.arms do arms[arm] = arm end
-  for arm, score in pairs(learner.scores(arms, head.now / 1000)) do
-    scores[#scores + 1] = struct.pack("<Hd", arm, score)
+if ARGV[3] ~= "" then
+  local experiment, seats = require("store.lua.records.experiment"), {}
+  experiment.open(cjson.decode(ARGV[3]))
+  for seat = 1, experiment.config.listed do seats[seat] = seat end
+  for seat, score in pairs(experiment.learner.scores(seats, head.now / 1000)) do
+    scores[#scores + 1] = string.format("[%d,%.17g]", seat, score)
   end
 end
 
-head.commit = nil
-local reply = { hash.get("version"), cjson.encode(head), table.concat(scores) }
-for i = 3, #ARGV do reply[i + 1] = hash.get(ARGV[i]) end
+local reply = { head.now, hash.get("head"), "[" .. table.concat(scores, ",") .. "]" }
+for i = 4, #ARGV do reply[i] = hash.get(ARGV[i]) end
 return reply

@@ -1,2 +1,6 @@
--- Out: an experiment's version, format and state (JSON); all nil if there is none.
-return redis.call("HMGET", KEYS[1], "version", "format", "experiment")
+-- Reads what a worker keeps of an experiment.
+--
+-- Flags: no-writes
+-- Out: its version, format, state and ids (both JSON), and how far it has migrated. Each is nil if
+--      there is none.
+return redis.call("HMGET", KEYS[1], "version", "format", "experiment", "ids", "migration")

@@ -1,11 +1,12 @@
 -- Reads an experiment for a backup, a step at a time, as it was at the first step.
 --
+-- Flags: allow-oom
 -- In:  skew, step ("begin", "read" or "end"), the backup's number, a cursor.
 -- Out: begin: "begun", "missing", or "busy" while an earlier backup runs or is cleared.
 --      read: the next cursor, then fields and values; "lost" after a reset or a lapsed lease.
 --      end: "busy" until the shadows are cleared, then "ended".
 local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
-local clear = require("store.lua.records.snapshot")
+local clear = require("store.lua.records.shadows")
 local LEASE = 30000
 local step, mine = ARGV[2], head.snapshot == ARGV[3] + 0
 if hash.get("version") == "" then return step == "read" and "lost" or "missing" end

@@ -1,17 +1,16 @@
 """Lua scripts in the form that Redis takes."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from upperhand.policies.bundle import bundle
+from upperhand.policies.bundle import bundle, source_of
+from upperhand.store import layout
 
-# With this first line Redis refuses a script whole when it is full or a replica.
-_FLAGS = {"inspect": "no-writes", "load": "no-writes"} | dict.fromkeys(
-    ("announce", "delete", "fold", "lease", "snapshot", "sweep"), "allow-oom"
-)
+_FLAGS = re.compile(r"^-- Flags: (.*)$", re.MULTILINE)
 
 
 class Script(NamedTuple):
@@ -30,10 +29,13 @@ class Program(NamedTuple):
 
 @cache
 def program(name: str, in_memory: bool) -> Program:
+    module = name if "." in name else f"store.lua.{name}"
     if in_memory:  # fakeredis rejects the flags line
         first = files("upperhand.store.redis").joinpath("struct.lua").read_text("utf-8")
     else:
-        first = f"#!lua flags={_FLAGS[name]}\n" if name in _FLAGS else "#!lua\n"
-    source = first + bundle(name if "." in name else f"store.lua.{name}")
+        # With this line, Redis refuses a script whole when it is full or a replica.
+        flags = _FLAGS.search(source_of(module))
+        first = f"#!lua flags={flags[1]}\n" if flags else "#!lua\n"
+    source = first + layout.expand(bundle(module))
     digest = hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
     return Program(source, digest, writes="no-writes" not in source.partition("\n")[0])

@@ -1,6 +1,6 @@
 -- The part of Redis's `struct` library that the scripts use, for fakeredis, which lacks it.
--- Always little-endian: B, H, I4, I6 and d.
-local struct, SIZES = {}, { B = 1, H = 2, I4 = 4, I6 = 6 }
+-- Always little-endian: B, H, I3, I4, I6, I8 and d.
+local struct, SIZES = {}, { B = 1, H = 2, I3 = 3, I4 = 4, I6 = 6, I8 = 8 }
 
 local function bytes(number, size)
   local parts = {}

@@ -1,111 +1,119 @@
--- Counts by period and stratum; period 0 holds the totals. store/layout.py gives the fields.
+-- Counts by period and cell, stored sparsely. store/layout.py gives a cell's key and counts.
+-- A call's changes are added up by cell, and each cell is then read and written once.
 local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
-local pack, unpack, sub, floor = struct.pack, struct.unpack, string.sub, math.floor
+local buckets, periods = require("store.lua.records.buckets"), require("store.lua.records.periods")
+local pack_key = LAYOUT.CELL_KEY.pack
+local pack_counts, unpack_counts = LAYOUT.CELL_COUNTS.pack, LAYOUT.CELL_COUNTS.unpack
+local sub, find = string.sub, string.find
 
-local ROW, SIZE, PAGE = "<dddd", 32, 32 -- pulls, rewards, sum, squares
-local ADDRESS = 9 -- bytes that name a page within its period
-local MIXED, MAX_AUDIENCE_PAGES, REFUSALS = 1, 256, 4
-local counts, sheets, pages, touched, pulled = {}
-hash.on_open(function() sheets, pages, touched, pulled = {}, {}, {}, false end)
+local KEY_SIZE, SIZE = LAYOUT.CELL_KEY.size, LAYOUT.CELL.size
+local PRIME, MIX = 1000000007, 48271 -- their product is exact in a double
+local counts, found, changes = {}, nil, nil
+hash.on_open(function() found, changes = {}, {} end)
 
-local function address(pool, segment, position, audience, arm)
-  return pack("<BHBI4B", pool, segment, position, audience, floor((arm - 1) / PAGE))
-end
-
-local function load_row(period, where, arm)
-  local id = pack("<I4", period)
-  local field = "c" .. id .. where
-  local page = pages[field]
-  if not page then
-    page = { field = field, text = hash.get(field), rows = {} }
-    pages[field], touched[#touched + 1] = page, page
-    if period > 0 and page.text == "" then hash.set("l" .. id, hash.get("l" .. id) .. where) end
-  end
-  local offset = (arm - 1) % PAGE * SIZE
-  local row = offset < #page.text and { unpack(ROW, page.text, offset + 1) } or { 0, 0, 0, 0 }
-  page.rows[offset] = row
-  return row
-end
-
-local function row(period, pool, segment, position, audience, arm)
-  local id = period * 2 ^ 24 + audience -- an audience has 24 bits
-  local sheet = sheets[id]
-  if not sheet then
-    sheet = {}
-    sheets[id] = sheet
-  end
-  local key = ((segment * 256 + position) * 8 + pool) * 8192 + arm
-  local found = sheet[key]
-  if not found then
-    found = load_row(period, address(pool, segment, position, audience, arm), arm)
-    sheet[key] = found
-  end
-  return found
-end
-
-local function note_period()
-  local times = pack("<ddd", head.period_start, head.last_at, head.period_first)
-  hash.set("p" .. pack("<I4", head.period), times)
-end
-
--- Counts the next decision, and returns the audience that it was counted under.
-function counts.pull(plan, arm, pool, segment, position, audience)
-  if head.now >= head.period_ends then
-    if pulled then note_period() end
-    head.period, head.period_start, head.period_first = head.period + 1, head.now, head.next
-    head.period_ends, head.audiences = head.now + plan.period, 0
-  end
-  if audience > MIXED then -- callers could otherwise make a page for every decision
-    local field = "c" .. pack("<I4", head.period) .. address(pool, segment, position, audience, arm)
-    if not pages[field] and hash.get(field) == "" then
-      head.audiences = head.audiences + 1
-      if head.audiences > MAX_AUDIENCE_PAGES then audience = MIXED end
+local KIND = {
+  length = function() return SIZE end,
+  spread = function(text, at)
+    local spread = 0
+    for from = at, at + KEY_SIZE - 1, 6 do
+      spread = (spread + struct.unpack("<I6", text, from) % PRIME) * MIX % PRIME
     end
+    return spread
+  end,
+}
+
+local function prefix_of(period) return "c" .. struct.pack("<I4", period) end
+
+-- The fields that hold a period's cells, in order.
+function counts.field(period, bucket) return buckets.field(prefix_of(period), bucket) end
+
+local function branch(tree, key)
+  tree[key] = {}
+  return tree[key]
+end
+
+-- What this call adds to a cell. It is found through a tree, since no double holds a whole key.
+local function change(period, arm, segment, position, pool, metric, slice, eligible)
+  local stratum = ((period * 256 + metric) * 8 + pool) * 128 + position
+  local part = segment * 256 + slice
+  local level = found[stratum] or branch(found, stratum)
+  level = level[eligible] or branch(level, eligible)
+  level = level[part] or branch(level, part)
+  local cell = level[arm]
+  if not cell then
+    cell = {
+      period = period, arm = arm, segment = segment, position = position, pool = pool,
+      metric = metric, slice = slice, eligible = eligible,
+      pulls = 0, rewards = 0, gain = 0, squares = 0,
+    }
+    level[arm], changes[#changes + 1] = cell, cell
   end
-  local cell = row(head.period, pool, segment, position, audience, arm)
-  local total = row(0, pool, 0, 0, 0, arm)
-  cell[1], total[1] = cell[1] + 1, total[1] + 1
-  pulled, head.decisions, head.last_at = true, head.decisions + 1, head.now
-  local size = head.next + 1 - head.period_first
-  if size >= plan.period_size and size * 100 >= head.decisions then head.period_ends = 0 end
-  return audience
+  return cell
+end
+counts.change = change
+
+-- A decision's own cell, and its arm's total. A decision is its record in the log, with its
+-- `number` and the id of its `eligible` set.
+local function cells_of(decision, metric)
+  local arm, pool = decision.arm, decision.pool
+  return change(decision.period, arm, decision.segment, decision.position, pool, metric,
+    periods.slice_of(decision), decision.eligible), change(0, arm, 0, 0, pool, metric, 0, 0)
 end
 
-local function credit(cell, reward, gain)
-  cell[2], cell[3], cell[4] = cell[2] + 1, cell[3] + reward, cell[4] + gain * gain
+function counts.pull(decision)
+  local cell, total = cells_of(decision, 0)
+  cell.pulls, total.pulls = cell.pulls + 1, total.pulls + 1
 end
 
--- `gain` is the reward less the default.
-function counts.reward(period, arm, pool, segment, position, audience, reward, gain)
-  credit(row(period, pool, segment, position, audience, arm), reward, gain)
-  credit(row(0, pool, 0, 0, 0, arm), reward, gain)
+local function restate(cell, old, new)
+  if not old then cell.rewards, old = cell.rewards + 1, 0 end
+  cell.gain, cell.squares = cell.gain + (new - old), cell.squares + (new * new - old * old)
 end
 
-counts.LATE, counts.OUT_OF_RANGE = 1, 2
-function counts.refuse(arm, cause)
-  local total = row(0, REFUSALS, 0, 0, 0, arm)
-  total[cause] = total[cause] + 1
+-- A decision's gain on `metric` goes from `old`, which is nil if it had none, to `new`.
+function counts.credit(decision, metric, old, new)
+  local cell, total = cells_of(decision, metric)
+  restate(cell, old, new)
+  restate(total, old, new)
 end
 
-function counts.flush()
-  if pulled then note_period() end
-  for i = 1, #touched do
-    local text = touched[i].text
-    for offset, cell in pairs(touched[i].rows) do
-      if #text < offset then text = text .. string.rep("\0", offset - #text) end
-      text = sub(text, 1, offset) .. pack(ROW, cell[1], cell[2], cell[3], cell[4])
-        .. sub(text, offset + SIZE + 1)
-    end
-    hash.set(touched[i].field, text)
+-- The same for a gain that was not counted. `cause` is one of the pools for lost rewards.
+function counts.lose(arm, cause, metric, old, new)
+  restate(change(0, arm, 0, 0, cause, metric, 0, 0), old, new)
+end
+
+local function store(cell, stored)
+  local period, prefix, key = periods.get(cell.period), prefix_of(cell.period), pack_key(cell)
+  local name = buckets.locate(prefix, period, KIND.spread(key, 1))
+  local text = hash.get(name)
+  local at = find(text, key, 1, true)
+  while at and at % SIZE ~= 1 do at = find(text, key, at + 1, true) end
+  if not at then
+    hash.set(name, text .. key .. pack_counts(cell))
+    return buckets.added(prefix, period, KIND)
   end
+  unpack_counts(text, at + KEY_SIZE, stored)
+  cell.pulls, cell.rewards = stored.pulls + cell.pulls, stored.rewards + cell.rewards
+  cell.gain, cell.squares = stored.gain + cell.gain, stored.squares + cell.squares
+  hash.set(name, sub(text, 1, at + KEY_SIZE - 1) .. pack_counts(cell) .. sub(text, at + SIZE))
 end
 
-function counts.drop(period)
-  local id = pack("<I4", period)
-  local list = hash.get("l" .. id)
-  for at = 1, #list, ADDRESS do hash.set("c" .. id .. sub(list, at, at + ADDRESS - 1), "") end
-  hash.set("l" .. id, "")
-  hash.set("p" .. id, "")
+hash.on_commit(function()
+  local stored = LAYOUT.CELL_COUNTS.blank
+  for i = 1, #changes do store(changes[i], stored) end
+  periods.flush()
+end)
+
+-- Frees up to `limit` fields of folded periods. True if there are more.
+function counts.drop_folded(limit)
+  for _ = 1, limit do
+    if head.dropped == head.folded then return false end
+    local period = periods.get(head.dropped + 1)
+    period.buckets = period.buckets - 1
+    hash.set(counts.field(head.dropped + 1, period.buckets), "")
+    if period.buckets == 0 then period.size, head.dropped = 0, head.dropped + 1 end
+  end
+  return true
 end
 
 return counts

@@ -1,7 +1,7 @@
 -- An experiment's hash: KEYS[1], until another is opened. Writes are held back until commit,
 -- because Redis does not roll back a script that fails. An empty string is an absent field.
 local call, key = redis.call, KEYS[1]
-local values, changed, order, resets = {}, {}, {}, {}
+local values, changed, order, resets, flushes = {}, {}, {}, {}, {}
 local hash = { SHADOW = "~" }
 
 -- The other records keep their state for one hash at a time: `reset` runs now and on each open.
@@ -10,9 +10,16 @@ function hash.on_open(reset)
   reset()
 end
 
-function hash.open(name)
+-- A record that holds changes back has them written by `flush`, before each commit.
+function hash.on_commit(flush) flushes[#flushes + 1] = flush end
+
+-- False if `version` is given and is not the stored one. The records are then left unread, since
+-- they may be in another format.
+function hash.open(name, version)
   key, values, changed, order = name, {}, {}, {}
+  if version and hash.get("version") ~= version then return false end
   for i = 1, #resets do resets[i]() end
+  return true
 end
 
 function hash.get(field)
@@ -38,6 +45,7 @@ end
 -- While a backup scans the hash, a field's first change saves its old value as a shadow, and
 -- an emptied field stays for the scan to find. So the backup is of one instant.
 function hash.commit(shadowed)
+  for i = 1, #flushes do flushes[i]() end
   local writes, deletes, size = {}, {}, 0
   for i = 1, #order do
     local field = order[i]

@@ -1,60 +1,56 @@
--- The decision log: both the pending decisions and the export. store/layout.py gives the fields.
+-- The decision log: both the pending decisions and the export.
 local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
-local pack, unpack, sub, floor = struct.pack, struct.unpack, string.sub, math.floor
+local pack, unpack = LAYOUT.DECISION.pack, LAYOUT.DECISION.unpack
+local sub, floor = string.sub, math.floor
 
--- time, arm, segment, position, pool, period, audience, probability, nonce, reward
-local RECORD, SIZE, CHUNK, NONE = "<I6HHBBI4I4dI6d", 42, 18, 0 / 0
+local SIZE, CHUNK = LAYOUT.DECISION.size, LAYOUT.CHUNK
 local log = {}
-local fresh, users, from -- decisions made in this call, from number `from`
-hash.on_open(function() fresh, users, from = {}, {}, head.next end)
+local fresh, from -- the records made in this call, from number `from`
+hash.on_open(function() fresh, from = {}, head.next end)
 
-local function field(letter, number) return letter .. pack("<I6", floor(number / CHUNK)) end
+local function field(letter, number) return letter .. struct.pack("<I6", floor(number / CHUNK)) end
+log.field = field
 
-function log.append(arm, segment, position, pool, audience, probability, nonce, user)
+-- Returns the decision's number.
+function log.append(decision)
   local number = head.next
-  head.next = number + 1
-  fresh[number - from + 1] = pack(RECORD, head.now, arm, segment, position, pool, head.period,
-    audience, probability or NONE, nonce, NONE)
-  if user then users[number] = user end
+  head.next, fresh[number - from + 1] = number + 1, pack(decision)
   return number
 end
 
-function log.flush()
-  local number = from
-  while number < head.next do
+hash.on_commit(function()
+  local number, past = from, from + #fresh
+  while number < past do
     local slot = number % CHUNK
-    local last, name = math.min(number - slot + CHUNK, head.next) - 1, field("d", number)
+    local last, name = math.min(number - slot + CHUNK, past) - 1, field("d", number)
     local added = table.concat(fresh, "", number - from + 1, last - from + 1)
     hash.set(name, slot > 0 and hash.get(name) .. added or added)
-    if next(users) then
-      -- An id holds no control character, so its slot can also be its separator.
-      local ids = ""
-      for each = number, last do
-        if users[each] then ids = ids .. string.char(each % CHUNK) .. users[each] end
-      end
-      name = field("i", number)
-      if ids ~= "" then hash.set(name, slot > 0 and hash.get(name) .. ids or ids) end
-    end
     number = last + 1
   end
-end
+end)
 
--- The values of a record, or nothing if it is not kept.
+-- A decision with its `number`, or nothing if it is not kept.
 function log.read(number)
   if number < head.first or number >= head.next then return end
-  if number >= from then return unpack(RECORD, fresh[number - from + 1]) end
-  return unpack(RECORD, hash.get(field("d", number)), number % CHUNK * SIZE + 1)
+  local decision
+  if number >= from then
+    decision = unpack(fresh[number - from + 1], 1)
+  else
+    decision = unpack(hash.get(field("d", number)), number % CHUNK * SIZE + 1)
+  end
+  decision.number = number
+  return decision
 end
 
-function log.reward(number, reward)
-  local function changed(text, ends)
-    return sub(text, 1, ends - 8) .. pack("<d", reward) .. sub(text, ends + 1)
-  end
+-- Stores a decision that was read and changed.
+function log.write(decision)
+  local number = decision.number
   if number >= from then
-    fresh[number - from + 1] = changed(fresh[number - from + 1], SIZE)
+    fresh[number - from + 1] = pack(decision)
   else
-    local name = field("d", number)
-    hash.set(name, changed(hash.get(name), (number % CHUNK + 1) * SIZE))
+    local name, before = field("d", number), number % CHUNK * SIZE
+    local text = hash.get(name)
+    hash.set(name, sub(text, 1, before) .. pack(decision) .. sub(text, before + SIZE + 1))
   end
 end
 
@@ -66,9 +62,10 @@ function log.trim(time, limit)
   for _ = 1, limit do
     local ends = log.boundary(head.first)
     local newest = log.read(math.min(ends, head.next) - 1)
-    if not newest or newest >= time then return false end
-    hash.set(field("d", head.first), "")
-    hash.set(field("i", head.first), "")
+    if not newest or newest.time >= time then return false end
+    for letter in string.gmatch("d" .. LAYOUT.ATTACHMENTS, ".") do
+      hash.set(field(letter, head.first), "")
+    end
     head.first, head.next = ends, math.max(head.next, ends)
   end
   return true

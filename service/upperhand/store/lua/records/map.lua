@@ -1,112 +1,105 @@
--- A map from 12-character digests to a time and a value, for sticky users and request ids.
--- Entries share hash fields, about 16 to a bucket, which costs a third of a field each. The map
--- grows a bucket at a time (linear hashing, Litwin 1980), so no call moves more than a few.
+-- Makes a map from digests to a time and a value, whose old entries can be swept away.
 local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
-local pack, unpack, sub, find = struct.pack, struct.unpack, string.sub, string.find
+local buckets = require("store.lua.records.buckets")
+local pack, unpack = LAYOUT.MAP_ENTRY.pack, LAYOUT.MAP_ENTRY.unpack
+local sub, find = string.sub, string.find
 
-local DIGEST, STAMP, HEADER, LOAD = 12, "<I6H", 20, 16 -- an entry: digest, time, length, value
-local STATE = "<dddddd"
-local DAY = 86400000
+local DIGEST = LAYOUT.DIGEST_SIZE
+local HEADER = DIGEST + LAYOUT.MAP_ENTRY.size
+local PRIME, DAY = 1000000007, 86400000
+local entry = {}
 
-local function spread(text, at) return unpack("<I6", text, at) % 1000000007 end
-
--- The entries of a bucket that `keep(text, at, time)` accepts, the others, and how many those are.
-local function divide(text, keep)
-  local kept, others, at = {}, {}, 1
-  while at <= #text do
-    local time, length = unpack(STAMP, text, at + DIGEST)
-    local side = keep(text, at, time) and kept or others
-    side[#side + 1], at = sub(text, at, at + HEADER + length - 1), at + HEADER + length
-  end
-  return table.concat(kept), table.concat(others), #others
-end
+local KIND = {
+  spread = function(text, at) return struct.unpack("<I6", text, at) % PRIME end,
+  length = function(text, at) return HEADER + unpack(text, at + DIGEST, entry).length end,
+}
 
 return function(letter)
-  -- No entry is older than `oldest`. A sweep that began at `swept` has reached bucket `cursor`.
-  local map, buckets, size, oldest, swept, cursor, oldest_seen, span, changed = {}
+  -- No entry is older than `state.oldest`. A sweep that began at `state.swept` has reached bucket
+  -- `state.cursor`.
+  local map, state, changed = {}, nil, false
   local asked, name, text, at -- a put follows a get of the same digest, so remember the place
-  hash.on_open(function() span, changed, asked = nil, false, nil end)
+  hash.on_open(function() state, changed, asked = nil, false, nil end)
 
   local function load()
-    buckets, size, oldest, swept, cursor, oldest_seen = 1, 0, head.now, 0, 0, 0
-    if hash.get(letter) ~= "" then
-      buckets, size, oldest, swept, cursor, oldest_seen = unpack(STATE, hash.get(letter))
-    end
-    span = 2 ^ (select(2, math.frexp(buckets)) - 1)
-  end
-
-  local function field(bucket) return letter .. pack("<I4", bucket) end
-
-  local function split()
-    local bucket = buckets - span
-    local stay, move = divide(hash.get(field(bucket)), function(text, at)
-      return spread(text, at) % (2 * span) == bucket
-    end)
-    hash.set(field(bucket), stay)
-    hash.set(field(buckets), move)
-    buckets = buckets + 1
-    if buckets == 2 * span then span = buckets end
+    local stored = hash.get(letter)
+    state = stored ~= "" and LAYOUT.MAP.unpack(stored, 1)
+      or { buckets = 1, size = 0, oldest = head.now, swept = 0, cursor = 0, oldest_seen = 0 }
   end
 
   local function locate(digest)
-    if not span then load() end
-    local bucket = spread(digest, 1) % (2 * span)
-    asked, name = digest, field(bucket < buckets and bucket or bucket - span)
+    if not state then load() end
+    asked, name = digest, buckets.locate(letter, state, KIND.spread(digest, 1))
     text = hash.get(name)
     at = find(text, digest, 1, true)
+  end
+
+  local function replace(with)
+    hash.set(name, sub(text, 1, at - 1) .. with .. sub(text, at + KIND.length(text, at)))
   end
 
   function map.get(digest)
     locate(digest)
     if not at then return end
-    local time, length = unpack(STAMP, text, at + DIGEST)
-    return time, sub(text, at + HEADER, at + HEADER + length - 1)
+    unpack(text, at + DIGEST, entry)
+    return entry.time, sub(text, at + HEADER, at + HEADER + entry.length - 1)
   end
 
   function map.put(digest, time, value)
     if asked ~= digest then locate(digest) end
-    local entry = digest .. pack(STAMP, time, #value) .. value
-    if at then
-      local _, length = unpack(STAMP, text, at + DIGEST)
-      hash.set(name, sub(text, 1, at - 1) .. entry .. sub(text, at + HEADER + length))
-    else
-      hash.set(name, text .. entry)
-      size, changed = size + 1, true
-      if size > LOAD * buckets then split() end
-    end
-    asked = nil
+    entry.time, entry.length, asked = time, #value, nil
+    local packed = digest .. pack(entry) .. value
+    if at then return replace(packed) end
+    hash.set(name, text .. packed)
+    buckets.added(letter, state, KIND)
+    changed = true
   end
 
-  -- Drops entries older than `life`, unless `needed(text, value_at)`, from `limit` buckets.
-  -- True if the sweep is unfinished. Sweeps are spaced out, since each reads the whole map.
+  function map.remove(digest)
+    locate(digest)
+    asked = nil
+    if not at then return end
+    replace("")
+    state.size, changed = state.size - 1, true
+  end
+
+  -- Sweeps are spaced out, since each reads the whole map.
+  local function is_due(life)
+    local spacing = state.swept <= head.now and state.swept + math.min(life / 8, DAY) or 0
+    return state.size > 0 and head.now >= math.max(state.oldest + life, spacing)
+  end
+
+  -- Drops entries older than `life`, unless `needed(value)`, from `limit` buckets.
+  -- True if the sweep is unfinished.
   function map.sweep(life, limit, needed)
     load()
-    if cursor == 0 then
-      if size == 0 or head.now < math.max(oldest + life, swept + math.min(life / 8, DAY)) then
-        return false
-      end
-      swept, oldest_seen = head.now, head.now
+    if state.cursor == 0 then
+      if not is_due(life) then return false end
+      state.swept, state.oldest_seen = head.now, head.now
     end
-    local function keep(entries, from, time)
-      local alive = time + life > head.now or (needed and needed(entries, from + HEADER))
-      if alive and time < oldest_seen then oldest_seen = time end
+    local function keep(entries, from)
+      local time = unpack(entries, from + DIGEST, entry).time
+      local alive = time + life > head.now
+        or (needed and needed(sub(entries, from + HEADER, from + HEADER + entry.length - 1)))
+      if alive and time < state.oldest_seen then state.oldest_seen = time end
       return alive
     end
-    for bucket = cursor, math.min(cursor + limit, buckets) - 1 do
-      local kept, _, dropped = divide(hash.get(field(bucket)), keep)
-      if dropped > 0 then hash.set(field(bucket), kept) end
-      size = size - dropped
+    for bucket = state.cursor, math.min(state.cursor + limit, state.buckets) - 1 do
+      local field = buckets.field(letter, bucket)
+      local kept, _, dropped = buckets.divide(hash.get(field), KIND, keep)
+      if dropped > 0 then hash.set(field, kept) end
+      state.size = state.size - dropped
     end
-    cursor, changed = cursor + limit, true
-    if cursor >= buckets or size == 0 then cursor, oldest = 0, oldest_seen end
-    return cursor > 0
+    state.cursor, changed = state.cursor + limit, true
+    if state.cursor >= state.buckets or state.size == 0 then
+      state.cursor, state.oldest = 0, state.oldest_seen
+    end
+    return state.cursor > 0
   end
 
-  function map.flush()
-    if not changed then return end
-    local state = pack(STATE, buckets, size, oldest, swept, cursor, oldest_seen)
-    hash.set(letter, size > 0 and state or "")
-  end
+  hash.on_commit(function()
+    if changed then hash.set(letter, state.size > 0 and LAYOUT.MAP.pack(state) or "") end
+  end)
 
   return map
 end

@@ -1,7 +1,8 @@
 -- The first answer to each recent request id, so that a retry decides nothing.
-local head, map = require("store.lua.records.head"), require("store.lua.records.map")("r")
+local head = require("store.lua.records.head")
+local map = require("store.lua.records.map")("r")
 local LIFE = 5 * 60 * 1000
-local requests = { flush = map.flush }
+local requests = {}
 
 -- `body` is a digest of the request. Returns the first answer, if there was one.
 function requests.get(digest, body)

@@ -1,0 +1,13 @@
+"""Every background job. Those for experiments are also named in store/index.py."""
+
+from functools import partial
+
+from upperhand.jobs import upkeep
+from upperhand.jobs.scheduler import Job
+from upperhand.store.store import Store
+
+
+def jobs(store: Store) -> list[Job]:
+    return [
+        Job("upkeep", partial(upkeep.visit, store)),
+    ]

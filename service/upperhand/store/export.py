@@ -1,0 +1,83 @@
+"""Turns the decision log into the rows that users see."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from upperhand.model.errors import Refusal
+from upperhand.model.evidence import Pool
+from upperhand.model.experiment import Experiment
+from upperhand.model.reports import LoggedDecision
+from upperhand.store import layout
+from upperhand.store.binary import integers
+from upperhand.store.compiled import Compiled
+from upperhand.store.experiments import Experiments, View
+from upperhand.store.log import LogPage, read_log
+from upperhand.store.redis.backend import Backend
+
+SHOWN = layout.USER_ID  # the kinds of attachment in a row
+
+Word = Literal["policy", "holdout", "returning"]
+_REASON_AND_POOL: dict[int, tuple[Word, Word]] = {
+    Pool.POLICY: ("policy", "policy"),
+    Pool.HOLDOUT: ("holdout", "holdout"),
+    Pool.RETURNING: ("returning", "returning"),
+    Pool.HOLDOUT_RETURNING: ("holdout", "returning"),
+}
+_COLUMNS = ["arm", "segment", "position", "pool", "probability", "nonce", "reward"]
+
+
+def decisions(
+    backend: Backend, experiments: Experiments, name: str
+) -> Iterator[list[LoggedDecision]]:
+    """Pages of the decisions kept now, oldest first. Fails before the first if it can."""
+    return _pages(backend, experiments, *experiments.whole_view(name))
+
+
+def _pages(
+    backend: Backend, experiments: Experiments, experiment: Experiment, view: View
+) -> Iterator[list[LoggedDecision]]:
+    compiled, head = view.compiled, view.head
+    rows = Rows(experiment, compiled, head.now - compiled.definition.kept_seconds * 1000)
+    yield from map(rows.of, read_log(backend, compiled, head.first, head.next, SHOWN))
+    after = experiments.view(compiled.name)
+    if (after.head.base, after.compiled.state.salt) != (head.base, experiment.salt):
+        raise Refusal("conflict", "The experiment was reset during the export, which is not whole.")
+
+
+class Rows:
+    """Takes pages in order, since a ranking's slots share what is attached to the first."""
+
+    def __init__(self, experiment: Experiment, compiled: Compiled, kept_from: float = 0) -> None:
+        self._compiled, self._kept_from = compiled, kept_from
+        self._arms, self._segments = ["", *experiment.arms], [None, *experiment.segments]
+        self._user: str | None = None
+
+    def of(self, page: LogPage) -> list[LoggedDecision]:
+        times, users = integers(page.records["time"]), page.attached[layout.USER_ID]
+        stamps = np.datetime_as_string(times.astype("datetime64[ms]"), timezone="UTC").tolist()
+        records = zip(times.tolist(), stamps, page.records[_COLUMNS].tolist(), strict=True)
+        rows = []
+        for number, (time, stamp, record) in enumerate(records, page.first):
+            arm, segment, position, pool, probability, nonce, reward = record
+            if position <= 1:
+                self._user = users[number].decode() if number in users else None
+            if time < self._kept_from:
+                continue
+            reason, pool_name = _REASON_AND_POOL[pool]
+            rows.append(
+                LoggedDecision(
+                    decision_id=self._compiled.decision_id(arm, number, nonce),
+                    time=stamp,
+                    arm=self._arms[arm],
+                    user_id=self._user,
+                    segment=self._segments[segment],
+                    position=position or None,
+                    reason=reason,
+                    probability=probability if probability == probability else None,
+                    reward=reward if reward == reward else None,
+                    pool=pool_name,
+                )
+            )
+        return rows

@@ -1,0 +1,52 @@
+-- The experiment that is being served: its `config` (store/compiled.py), and its `learner`.
+--
+-- Records name an arm by its id, which it keeps for life. The learner names it by its seat, its
+-- place among the listed arms: `config.arms[seat]` is the id.
+local head, memory = require("store.lua.records.head"), require("store.lua.records.memory")
+local learners = require("policies.learner")
+local experiment = { config = false, learner = false, horizon = 0 }
+local seats
+
+local function open_learner(config, seating)
+  memory.seat(config.arms, seating)
+  experiment.learner = learners.open(config.rules, memory.open, math.random)
+end
+
+local function counting_to(count)
+  local numbers = {}
+  for i = 1, count do numbers[i] = i end
+  return numbers
+end
+
+function experiment.open(config)
+  config.listed = config.rules.arms
+  config.arms = config.arms or counting_to(config.listed)
+  config.candidates = config.candidates or counting_to(config.listed)
+  experiment.config, seats = config, nil
+  -- Decisions made before the horizon are past their reward window.
+  experiment.horizon = math.max(config.closed_before, head.now - config.window)
+  open_learner(config, config.seating)
+end
+
+-- Nothing for an arm that is left out.
+function experiment.seat_of(arm)
+  local arms = experiment.config.arms
+  if arms[arm] == arm then return arm end
+  if not seats then
+    seats = {}
+    for seat = 1, #arms do seats[arms[seat]] = seat end
+  end
+  return seats[arm]
+end
+
+-- An arm that is left out still learns from late rewards, in a spare seat for this call.
+function experiment.seat_for_learning(arm)
+  local seat, config = experiment.seat_of(arm), experiment.config
+  if seat then return seat end
+  seat = config.rules.arms + 1
+  config.arms[seat], config.rules.arms, seats[arm] = arm, seat, seat
+  open_learner(config, math.random(2 ^ 31 - 1))
+  return seat
+end
+
+return experiment

@@ -1,0 +1,69 @@
+-- The periods: spans of decisions within which arms are compared. Period 0 holds the totals.
+local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
+local rule = require("store.lua.records.period_rule")
+local periods, loaded = {}, nil
+hash.on_open(function() loaded = {} end)
+
+local function field(number) return "p" .. struct.pack("<I4", number) end
+periods.field = field
+
+-- The fields of PERIOD in store/layout.py. Changes to them are stored.
+local function get(number)
+  local period = loaded[number]
+  if not period then
+    local stored = hash.get(field(number))
+    period = stored ~= "" and LAYOUT.PERIOD.unpack(stored, 1) or LAYOUT.PERIOD.blank
+    loaded[number], period.buckets = period, math.max(period.buckets, 1)
+  end
+  return period
+end
+periods.get = get
+
+-- Once a clock that ran ahead is right again, what it stamped must not wait for the future.
+function periods.mend_clock()
+  for number = head.period, head.folded + 1, -1 do
+    local period = get(number)
+    if period.last_at <= head.now then break end
+    period.start, period.last_at = math.min(period.start, head.now), head.now
+  end
+  head.last_at, head.period_ends = head.now, 0
+end
+
+local function open(config)
+  head.period, head.period_ends = head.period + 1, head.now + config.period
+  local period = get(head.period)
+  period.start, period.first, period.enabled = head.now, head.next, config.enabled
+  period.slice_size = rule.slice_size(head.decisions, config.listed, config.rules.segments)
+  require("store.lua.records.eligible_sets")
+    .use(config.enabled, config.arms, config.candidates, head.period, head.period_ends)
+end
+
+-- The period of the decision that is about to be logged. `goes_on` keeps a ranking in one period.
+function periods.for_decision(config, goes_on)
+  if head.last_at > head.now then periods.mend_clock() end
+  local period = loaded[head.period] or get(head.period)
+  if not goes_on and (head.now >= head.period_ends
+    or rule.is_full(head.next - period.first, period.size, head.decisions, config.listed)) then
+    open(config)
+    period = loaded[head.period]
+  end
+  period.last_at, head.last_at, head.decisions = head.now, head.now, head.decisions + 1
+  return head.period
+end
+
+-- A ranking's slots are all in the slice of the first.
+function periods.slice_of(decision)
+  local period, position = loaded[decision.period] or get(decision.period), decision.position
+  local number = position > 1 and decision.number - position + 1 or decision.number
+  return rule.slice(number - period.first, period.slice_size)
+end
+
+function periods.flush()
+  local pack = LAYOUT.PERIOD.pack
+  for number, period in pairs(loaded) do
+    local name, packed = field(number), period.size > 0 and pack(period) or ""
+    if packed ~= hash.get(name) then hash.set(name, packed) end
+  end
+end
+
+return periods
