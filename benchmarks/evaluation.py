@@ -1,4 +1,4 @@
-"""Measures `upperhand evaluate`: python -m benchmarks.evaluation {coverage,speed}."""
+"""Measures `upperhand evaluate`: python -m benchmarks.evaluation {coverage,labelled,speed}."""
 
 import os
 import subprocess
@@ -13,8 +13,10 @@ import numpy as np
 
 from tests.support.logs import ARMS, WORLDS, draw, favouring
 from upperhand.cli.terminal import say_table
-from upperhand.evaluation import evaluate
+from upperhand.evaluation import Log, evaluate
+from upperhand.evaluation.log import Contexts
 from upperhand.simulation import World, simulate
+from upperhand.simulation.labelled import read_labelled, simulate_labelled
 
 ROWS = 4000
 # The same worlds as a policy without context sees them, and the rows that one step makes.
@@ -52,6 +54,26 @@ def coverage(runs, seed):
             held, robust, plain = np.mean(rows, axis=0)
             table.append([name, policy, f"{held:.1%}", f"{robust**0.5:.4f}", f"{plain**0.5:.4f}"])
     say_table(["world", "policy", "held", "error", "plain error"], table, left=2)
+
+
+@main.command()
+@click.argument("files", nargs=-1, type=Path)
+@click.option("--seed", default=2)
+def labelled(files, seed):
+    """An even split's log on each labelled table, beside what the simulator finds."""
+    policies, rows = ["contextual", "auto", "uniform"], []
+    for path in files:
+        table = read_labelled(path)
+        visits, size = table.visits(seed), len(table.arms)
+        steps = np.arange(len(visits.contexts))
+        arm = np.random.default_rng(seed).integers(size, size=len(steps))
+        reward, chance = visits.rewards(steps, arm + 1), np.full(len(arm), 1 / size)
+        log = Log.of(table.arms, arm, reward, chance, contexts=Contexts(visits.contexts))
+        simulated = simulate_labelled(table, policies, seed=seed)
+        for outcome, value in zip(simulated, evaluate(log, policies).policies, strict=True):
+            figures = outcome.mean_reward, value.mean_reward, *value.interval
+            rows.append([path.name, value.policy, *(f"{each:.3f}" for each in figures)])
+    say_table(["table", "policy", "simulated", "estimate", "low", "high"], rows, left=2)
 
 
 @main.command()

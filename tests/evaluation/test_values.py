@@ -7,8 +7,10 @@ import pytest
 
 from tests.support.logs import ARMS, WORLDS, context, drift
 from upperhand.evaluation import Log, evaluate
+from upperhand.evaluation.log import Contexts
 from upperhand.model.policy import Rules, Ucb1
 from upperhand.simulation import Player, World, simulate
+from upperhand.simulation.labelled import Labelled, simulate_labelled
 
 
 @pytest.mark.parametrize("world", WORLDS.values())
@@ -81,4 +83,23 @@ def test_a_log_that_cannot_answer_says_why():
     assert "30 are needed" in reason(log.take(np.arange(0, 3000, 60)))
     assert "as often as their probabilities say" in reason(
         replace(log, probability=log.probability / 2)
+    )
+
+
+def test_an_even_splits_log_values_policies_as_the_simulator_does():
+    rng, rows, policies = np.random.default_rng(5), 2000, ["contextual", "auto", "uniform"]
+    x = rng.normal(size=rows)
+    labels = np.digitize(x + rng.normal(size=rows) / 3, [0, 1])
+    table = Labelled([{"x": each} for each in x.tolist()], labels, ARMS)
+    arm = rng.integers(3, size=rows)
+    log = Log.of(ARMS, arm, 1.0 * (arm == labels), np.full(rows, 1 / 3))
+    assert "--context" in evaluate(log, ["contextual"]).policies[0].reason
+    values = evaluate(replace(log, contexts=Contexts(table.contexts)), policies).policies
+    for value, outcome in zip(values, simulate_labelled(table, policies), strict=True):
+        assert value.interval[0] < outcome.mean_reward < value.interval[1]
+    assert (
+        values[0].interval[0]
+        > values[1].interval[1]
+        > values[1].interval[0]
+        > values[2].interval[1]
     )

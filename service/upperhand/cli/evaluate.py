@@ -16,7 +16,7 @@ from upperhand.cli.terminal import Progress, figure, plain, say, say_json, say_t
 from upperhand.evaluation import Evaluation, EvaluationError, Log, PolicyValue
 
 _USUAL_POLICIES = ("uniform", "auto")
-_USUAL_ARMS = 10  # the busiest
+_USUAL_ARMS = 8  # the busiest
 
 
 def _time(text: str) -> datetime:
@@ -78,7 +78,8 @@ def evaluate(
         log = _read(file, experiment, **reading)
         if not policies and not always:
             busiest = np.argsort(-np.bincount(log.arm), kind="stable")[:_USUAL_ARMS]
-            policies, always = _USUAL_POLICIES, tuple(sorted(log.arms[arm] for arm in busiest))
+            policies = _USUAL_POLICIES + ("contextual",) * bool(log.contexts)
+            always = tuple(sorted(log.arms[arm] for arm in busiest))
         with Progress("Evaluating") as progress:
             found = evaluation.evaluate(log, policies, always, seed=seed, progress=progress)
     except EvaluationError as error:

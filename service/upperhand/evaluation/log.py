@@ -36,11 +36,14 @@ class Contexts:
     def append(self, context: Features) -> None:
         self._ends.append(self._ends[-1] + self._file.write(self._encode(context)))
 
-    def take(self, numbers: Ints) -> list[Features]:
+    def stored(self, numbers: Ints) -> list[bytes]:
+        """These rows' contexts as JSON."""
         self._file.flush()
         file, ends = self._file.fileno(), self._ends
-        parts = (os.pread(file, ends[at + 1] - ends[at], ends[at]) for at in numbers.tolist())
-        contexts: list[Features] = msgspec.json.decode(b"[%s]" % b",".join(parts))
+        return [os.pread(file, ends[at + 1] - ends[at], ends[at]) for at in numbers.tolist()]
+
+    def take(self, numbers: Ints) -> list[Features]:
+        contexts: list[Features] = msgspec.json.decode(b"[%s]" % b",".join(self.stored(numbers)))
         return contexts
 
 

@@ -10,9 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from upperhand.evaluation.log import Ints, Log
+from upperhand.evaluation.contextual import personalise
+from upperhand.evaluation.log import EvaluationError, Ints, Log
 from upperhand.evaluation.stand_ins import Hindsight, Recent, StandIns
 from upperhand.evaluation.targets import Played
+from upperhand.model.policy import Contextual
 from upperhand.simulation import Bernoulli, Player, World
 from upperhand.simulation.setups import Setup
 
@@ -20,15 +22,21 @@ _MAX_RUNS, _STEPS = 2, 100_000  # a short log is played more than once, as luck 
 _REPORT_ROWS = 8192
 
 
-def passes(log: Log) -> int:
+def passes(log: Log, setup: Setup) -> int:
     """How many times `replay` goes through the rows."""
-    return 2 * min(max(_STEPS // len(log), 1), _MAX_RUNS)
+    return 2 * _runs(log) + isinstance(setup.policy, Contextual)
+
+
+def _runs(log: Log) -> int:
+    return min(max(_STEPS // len(log), 1), _MAX_RUNS)
 
 
 def replay(
     log: Log, setup: Setup, rng: np.random.Generator, advance: Callable[[int], None]
 ) -> list[Played]:
     """The policy's choices when it learns less than it would have, and when it learns more."""
+    if isinstance(setup.policy, Contextual) and not log.contexts:
+        raise EvaluationError("The log has no context. Name its columns with --context COLUMN,...")
     shape = [Bernoulli(0)] * len(log.candidates)
     segments = [shape] * max(int(log.segment.max()) - 1, 0)
     low, high = log.declared_range or (min(log.seen_range[0], 0), log.seen_range[1])
@@ -41,8 +49,11 @@ def replay(
         player = Player(rules, int(rng.integers(2**31)))
         return _play(log, player, source(log, rng), rules.default, advance)
 
-    runs = range(passes(log) // 2)
-    return [Played(np.array([run(source) for _ in runs])) for source in (Recent, Hindsight)]
+    runs = range(_runs(log))
+    plays = [Played(np.array([run(source) for _ in runs])) for source in (Recent, Hindsight)]
+    if isinstance(setup.policy, Contextual):
+        personalise(log, rules, plays, rng, advance)
+    return plays
 
 
 def _play(

@@ -56,15 +56,16 @@ def evaluate(
 ) -> Evaluation:
     """The value of each policy, written as for the simulator, and then of each arm in `always`."""
     try:
-        wanted: list[Setup | str] = [*map(parse_setup, policies), *always]
+        setups = [parse_setup(policy) for policy in policies]
     except SimulationError as error:
         raise EvaluationError(str(error)) from None
+    wanted: list[Setup | str] = [*setups, *always]
     values = [
         PolicyValue(each.label if isinstance(each, Setup) else f"always {each}", reason=log.fault)
         for each in wanted
     ]
     batches = range(0, 0 if log.fault else len(wanted), _AT_ONCE)
-    passes = len(batches) + replay.passes(log) * sum(map(_learns, wanted))
+    passes = len(batches) + sum(replay.passes(log, each) for each in setups if _learns(each))
     meter = _Meter(passes * len(log), progress)
     model = None
     for start in batches:
@@ -90,8 +91,8 @@ def evaluate(
     return Evaluation(logged, values, notes)
 
 
-def _learns(wanted: Setup | str) -> bool:
-    return isinstance(wanted, Setup) and not isinstance(wanted.policy, Uniform)
+def _learns(setup: Setup) -> bool:
+    return not isinstance(setup.policy, Uniform)
 
 
 def _targets(
