@@ -76,6 +76,22 @@ def outages(service):
     yield f"Slowest browser select, {deadline}", f"{max(in_page):.0f} ms"
 
 
+def revocation(service, rounds):
+    """Until 20 new connections in a row, which spread over the workers, are refused."""
+
+    def wait(key):
+        while any(service.send("GET", "/experiments", key=key).status != 401 for _ in range(20)):
+            pass
+
+    waits = []
+    for _ in range(rounds):
+        key = service.ok("POST", "/keys", {"name": "bench", "role": "viewer"})["key"]
+        in_parallel(lambda _, key=key: service.ok("GET", "/experiments", key=key), 40)
+        service.send("DELETE", "/keys/bench")
+        waits.append(milliseconds(wait, key))
+    yield "Longest that a revoked key still works", f"{max(waits):.0f} ms"
+
+
 def load(service, rounds):
     for batch, visitors in ((1, 10_000), (100, 300_000)):
         rates = []
@@ -106,6 +122,7 @@ def main(calls, rounds):
         rows = [
             *overhead(service, calls),
             *outages(service),
+            *revocation(service, rounds),
             *load(service, rounds),
             *bulk(service),
         ]

@@ -7,6 +7,7 @@ from hypothesis import settings
 from tests.support.api import ORIGIN, LocalApi
 from tests.support.redis_servers import PASSWORD, RedisServer, cluster, sentinel_group
 from tests.support.service import Service
+from upperhand.store import keys
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -58,6 +59,9 @@ def _emptied_after(url):
         yield api
         for name in api.store.experiments.names():
             api.store.delete(name)
+        for key in api.store.keys.listing():
+            api.store.keys.revoke(key.name)
+        api.store.index.announce(keys.SUBJECT, exists=False)
         assert api.store.backend.client.keys(**_everywhere(url)) == [], "keys leaked"
 
 

@@ -126,7 +126,7 @@ class LocalApi(Api):
     def __init__(self, redis_url):
         self.store = Store(redis_url)
         self.dispatcher = Dispatcher(self.store)
-        self.app = build(self.store, self.dispatcher, KEYS, Access(KEYS, {ORIGIN}))
+        self.app = build(self.store, self.dispatcher, KEYS, Access(KEYS, {ORIGIN}, self.store.keys))
 
     def advance(self, seconds):
         self.store.backend.skew += round(seconds * 1000)

@@ -21,6 +21,7 @@ _COMMANDS = {
     "enable": ("experiments", "Serve a disabled arm again."),
     "reset": ("experiments", "Erase an experiment's counts, users and decisions."),
     "delete": ("experiments", "Erase an experiment."),
+    "keys": ("keys", "Create, list and revoke named keys."),
     "backup": ("backup", "Write all experiments to a file."),
     "restore": ("backup", "Read experiments from a backup."),
 }

@@ -27,7 +27,10 @@ _data_dir = click.option(
 @_redis_url
 @_data_dir
 def backup(file: Path, redis_url: str | None, data_dir: Path | None) -> None:
-    """Write all experiments to FILE, with their counts, users and pending decisions."""
+    """Write all experiments to FILE, with their counts, users and pending decisions.
+
+    Named keys are left out, so that a restore never brings back a revoked one.
+    """
     if not file.parent.is_dir():
         raise click.BadParameter(f"there is no folder {file.parent}.", param_hint="FILE")
     click.echo(f"Wrote {_copy(transfer.back_up, file, redis_url, data_dir)} to {file}")

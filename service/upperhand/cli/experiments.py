@@ -11,6 +11,7 @@ from upperhand.cli.remote import json_option, with_client
 from upperhand.cli.terminal import figure, plain, say, say_json, say_table
 from upperhand.client import Client, UpperhandError
 from upperhand.client.admin import path_of
+from upperhand.model.differences import DryRun
 from upperhand.model.reports import Stats
 from upperhand.model.results import ArmResult
 
@@ -22,8 +23,9 @@ _yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, allow_dash=True))
 @click.option("--name", help="[default: the file's `name` field, else its name without the suffix]")
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @with_client
-def apply(client: Client, files: tuple[str, ...], name: str | None) -> None:
+def apply(client: Client, files: tuple[str, ...], name: str | None, dry_run: bool) -> None:
     """Create or update an experiment from each JSON or TOML file. Counts are never lost."""
     wanted: dict[str, tuple[str, bytes]] = {}
     for path in files:  # all are read before any is sent
@@ -40,13 +42,12 @@ def apply(client: Client, files: tuple[str, ...], name: str | None) -> None:
         wanted[chosen] = path, body
     for chosen, (path, body) in wanted.items():
         try:
-            before = _stored(client, chosen)
-            after = client.request("PUT", path_of(chosen), body)
+            outcome = (_rehearse if dry_run else _put)(client, chosen, body)
         except UpperhandError as error:
             if error.status not in (400, 409, 413):
                 raise
             raise click.ClickException(plain(f"{path}: {error}")) from None
-        say(f"{chosen}: {'unchanged' if before == after else 'updated' if before else 'created'}")
+        say(f"{chosen}: {outcome}")
 
 
 @click.command("list")
@@ -159,6 +160,20 @@ def delete(client: Client, name: str, yes: bool) -> None:
     _ask(client, "Delete", name, yes)
     client.delete(name)
     say(f"{name}: deleted")
+
+
+def _put(client: Client, name: str, body: bytes) -> str:
+    before = _stored(client, name)
+    after = client.request("PUT", path_of(name), body)
+    return "unchanged" if before == after else "updated" if before else "created"
+
+
+def _rehearse(client: Client, name: str, body: bytes) -> str:
+    answer = client.request("POST", f"{path_of(name)}/dry-run", body)
+    run = msgspec.json.decode(answer, type=DryRun)
+    if run.action == "update":
+        return f"would be updated. {run.detail}"
+    return "would be created" if run.action == "create" else "unchanged"
 
 
 def _stored(client: Client, name: str) -> bytes | None:

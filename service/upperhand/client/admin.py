@@ -3,19 +3,21 @@
 import os
 import re
 import ssl
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import msgspec
 
 from upperhand.client.link import Link, encode, invalid
 from upperhand.client.transport import Address
+from upperhand.model.differences import DryRun
 from upperhand.model.errors import quoted
 from upperhand.model.experiment import Action
 from upperhand.model.keys import Role
+from upperhand.model.named_keys import CreatedKey, KeyInfo, KeyListing, KeyRole
 from upperhand.model.reports import Listing, LoggedDecision, Stats, Summary
 from upperhand.model.results import Results
-from upperhand.model.text import NAME_PATTERN, NAME_RULE
+from upperhand.model.text import KEY_NAME_PATTERN, KEY_NAME_RULE, NAME_PATTERN, NAME_RULE
 
 T = TypeVar("T")
 
@@ -65,6 +67,13 @@ class Administration:
         body = encode({**(definition or {}), **settings}, msgspec.json.encode)
         return self._admin("PUT", path_of(experiment), dict[str, Any], body)
 
+    def dry_run(
+        self, experiment: str, definition: Mapping[str, Any] | None = None, /, **settings: Any
+    ) -> DryRun:
+        """What `put` would do. It raises where `put` would, and changes nothing."""
+        body = encode({**(definition or {}), **settings}, msgspec.json.encode)
+        return self._admin("POST", f"{path_of(experiment)}/dry-run", DryRun, body)
+
     def get(self, experiment: str) -> dict[str, Any]:
         """The definition, in a form that `put` takes."""
         return self._admin("GET", path_of(experiment), dict[str, Any])
@@ -106,6 +115,21 @@ class Administration:
 
     def delete(self, experiment: str) -> None:
         self.request("DELETE", path_of(experiment))
+
+    def create_key(
+        self, name: str, role: KeyRole, experiments: Sequence[str] | None = None
+    ) -> CreatedKey:
+        """A named key, for all experiments or those that match patterns such as "news-*"."""
+        body = encode({"name": name, "role": role, "experiments": experiments})
+        return self._admin("POST", "/keys", CreatedKey, body)
+
+    def keys(self) -> list[KeyInfo]:
+        return self._admin("GET", "/keys", KeyListing).keys
+
+    def revoke_key(self, name: str) -> None:
+        if not re.match(KEY_NAME_PATTERN, name):
+            raise invalid(f"The name {quoted(name)} must be {KEY_NAME_RULE}.")
+        self.request("DELETE", f"/keys/{name}")
 
     def request(self, method: str, path: str, body: bytes = b"") -> bytes:
         """Any call of the HTTP API, with both bodies as bytes."""

@@ -1,6 +1,7 @@
 """Says in one line how two definitions differ, with each setting's old and new value."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import msgspec
 from msgspec import UNSET, Struct
@@ -10,6 +11,13 @@ from upperhand.model.definition import Definition
 from upperhand.model.text import duration
 
 _LONGEST_VALUE = 120  # characters, so that a long list or text cannot swamp the history
+
+
+class DryRun(Struct):
+    """What a PUT would do. `detail` is the line that it would add to the history."""
+
+    action: Literal["create", "update", "none"]
+    detail: str
 
 
 def differences(old: Definition, new: Definition) -> str:

@@ -14,6 +14,7 @@ STATUS = {
     "not_found": 404,
     "unknown_decision": 404,
     "unknown_experiment": 404,
+    "unknown_key": 404,
     "method_not_allowed": 405,
     "request_timeout": 408,
     "conflict": 409,

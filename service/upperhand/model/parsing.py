@@ -11,13 +11,23 @@ from msgspec import Raw, inspect
 
 from upperhand.model.calls import MAX_BATCH, Batch
 from upperhand.model.errors import Problem, Refusal, quoted
+from upperhand.model.named_keys import KeyRole
 from upperhand.model.policy import PolicyName
-from upperhand.model.text import NAME_PATTERN, NAME_RULE, TEXT_PATTERN
+from upperhand.model.text import (
+    KEY_NAME_PATTERN,
+    KEY_NAME_RULE,
+    NAME_PATTERN,
+    NAME_RULE,
+    SCOPE_PATTERN,
+    TEXT_PATTERN,
+)
 
 T = TypeVar("T")
 
 _PLAINER = {
     f"`str` matching regex {NAME_PATTERN!r}": NAME_RULE,
+    f"`str` matching regex {KEY_NAME_PATTERN!r}": KEY_NAME_RULE,
+    f"`str` matching regex {SCOPE_PATTERN!r}": "an experiment's name, with * for any text",
     f"`str` matching regex {TEXT_PATTERN!r}": "text without control characters",
     "`array` of length >= 1": "a list of at least one name",
     "Object missing required field": "Add the required field",
@@ -90,6 +100,8 @@ def _explain(message: str, kind: Any) -> str:
         return f"Unknown field `{path + '.' if path else ''}{field}`. {mend}"
     if path in ("policy", "policy.name") and what.startswith("Invalid"):
         what = f"Expected one of {', '.join(get_args(PolicyName))}"
+    if path == "role" and what.startswith("Invalid"):
+        what = f"Expected one of {', '.join(get_args(KeyRole))}"
     return f"`{path}`: {what[:300]}." if path else f"{what[:300]}."
 
 

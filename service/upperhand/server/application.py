@@ -43,4 +43,5 @@ def from_settings(settings: Settings) -> Flask:
     if settings.embedded:
         store.backend.causes |= embedded_redis.CAUSES
     Scheduler(store, jobs(store)).start()
-    return build(store, Dispatcher(store), settings.keys, Access(settings.keys, settings.origins))
+    access = Access(settings.keys, settings.origins, store.keys)
+    return build(store, Dispatcher(store), settings.keys, access)

@@ -4,6 +4,7 @@ import logging
 import secrets
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from msgspec.structs import asdict
 
 from upperhand.model import experiment as changes
 from upperhand.model.definition import NO_PAYLOAD, Definition
+from upperhand.model.differences import DryRun
 from upperhand.model.errors import Refusal, unknown_experiment
 from upperhand.model.experiment import Action, Experiment, Usage
 from upperhand.model.reports import Summary
@@ -100,14 +102,9 @@ class Experiments(Copies):
 
     def put(self, name: str, definition: Definition) -> tuple[Experiment, bool]:
         """The experiment under `definition`, and whether that created it."""
-
-        def update(old: Experiment, head: Head) -> Experiment:
-            usage = Usage(head.decisions > 0, head.held_out > 0)
-            return changes.update(old, definition, usage, moment(head.now))
-
         for _ in range(ATTEMPTS):
             try:
-                return self.change(name, update), False
+                return self.change(name, partial(_updated, definition)), False
             except Refusal as refusal:
                 if refusal.problem.code != "unknown_experiment":
                     raise
@@ -115,6 +112,18 @@ class Experiments(Copies):
             if self._save(new, None, "keep"):
                 return new, True
         raise contended()
+
+    def rehearse(self, name: str, definition: Definition) -> DryRun:
+        """What `put` would do, or the refusal that it would meet."""
+        try:
+            old, view = self.whole_view(name)
+        except Refusal as refusal:
+            if refusal.problem.code != "unknown_experiment":
+                raise
+            new = changes.create(name, definition, datetime.now(UTC))
+            return DryRun("create", new.history[-1].detail)
+        new = _updated(definition, old, view.head)
+        return DryRun("none", "") if new is old else DryRun("update", new.history[-1].detail)
 
     def act(self, name: str, action: Action, arm: str = "") -> Experiment:
         def edit(old: Experiment, head: Head) -> Experiment:
@@ -146,10 +155,14 @@ class Experiments(Copies):
         self._index.announce(name, EXPERIMENT_JOBS, exists=exists)
 
     def summaries(self) -> list[Summary]:
-        listed, views = self.names(), []
+        return sorted(map(_summary, self.views()), key=lambda summary: summary.name)
+
+    def views(self, wanted: Callable[[str], bool] | None = None) -> list[View]:
+        """Of all the experiments, or of those whose names are `wanted`."""
+        listed, views = [*filter(wanted, self.names())], []
         for start in range(0, len(listed), AT_ONCE):
             views += self._views(listed[start : start + AT_ONCE])
-        return sorted(map(_summary, views), key=lambda summary: summary.name)
+        return views
 
     def _views(self, some: list[str]) -> list[View]:
         """Of those experiments that can be read."""
@@ -186,6 +199,11 @@ class Experiments(Copies):
             log.info(change.detail, extra={"experiment": new.name, "action": change.action})
         self.announce(new.name)
         return True
+
+
+def _updated(definition: Definition, old: Experiment, head: Head) -> Experiment:
+    usage = Usage(head.decisions > 0, head.held_out > 0)
+    return changes.update(old, definition, usage, moment(head.now))
 
 
 def _inspect(compiled: Compiled, fields: Sequence[bytes] = (), scores: bool = False) -> Script:

@@ -10,6 +10,7 @@ from upperhand.model.reports import LoggedDecision, Stats
 from upperhand.store import counts, export, layout
 from upperhand.store.experiments import Experiments
 from upperhand.store.index import Index
+from upperhand.store.keys import NamedKeys
 from upperhand.store.redis.backend import Backend, Script, Unavailable
 from upperhand.threads import aside
 
@@ -22,6 +23,7 @@ class Store:
     def __init__(self, url: str) -> None:
         self.backend = Backend(url)
         self.index = Index(self.backend)
+        self.keys = NamedKeys(self.backend, self.index)  # first, so that it hears of changes first
         self.experiments = experiments = Experiments(self.backend, self.index)
         self.put, self.act, self.delete = experiments.put, experiments.act, experiments.delete
         self.summaries = experiments.summaries

@@ -14,7 +14,9 @@ from msgspec import Struct
 from upperhand.model.calls import NoFields
 from upperhand.model.errors import Refusal, quoted
 from upperhand.model.keys import ACTOR, HOLDERS, Caller, Keys, Permission, digest_of
+from upperhand.model.named_keys import PREFIX
 from upperhand.model.parsing import parse_query
+from upperhand.store.keys import NamedKeys
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -73,16 +75,20 @@ def out_of_reach(experiment: str) -> Refusal:
 
 
 class Access:
-    def __init__(self, keys: Keys, origins: Collection[str] = ()) -> None:
-        self._origins = origins
+    def __init__(
+        self, keys: Keys, origins: Collection[str] = (), named: NamedKeys | None = None
+    ) -> None:
+        self._origins, self._named = origins, named
         self._from_environment = {each.digest: each for each in keys.callers}
 
     def identify(self, key: str) -> Caller | None:
-        return self.find(digest_of(key)) if key else None
+        digest = digest_of(key)
+        return self.find(digest) if key.startswith(PREFIX) else self._from_environment.get(digest)
 
     def find(self, digest: str) -> Caller | None:
         """The caller whose key has this digest, for as long as that key works."""
-        return self._from_environment.get(digest)
+        known = self._from_environment.get(digest)
+        return self._named.find(digest) if self._named and not known else known
 
     def admit(
         self, environ: WSGIEnvironment, needs: Needs, arguments: dict[str, Any]

@@ -15,6 +15,7 @@ from upperhand.web import (
     dashboard,
     experiments,
     metrics,
+    named_keys,
     ofrep,
     openapi,
     operations,
@@ -64,7 +65,7 @@ def build(store: Store, dispatcher: Dispatcher, keys: Keys, access: Access) -> F
     app.url_map.merge_slashes = False
     app.register_blueprint(calls.blueprint(dispatcher))
     app.register_blueprint(ofrep.blueprint(store, dispatcher))
-    for module in (experiments, operations):
+    for module in (experiments, named_keys, operations):
         app.register_blueprint(module.blueprint(store))
     app.register_blueprint(openapi.blueprint())
     app.register_blueprint(script.blueprint())

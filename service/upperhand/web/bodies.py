@@ -43,6 +43,12 @@ def _read(environ: WSGIEnvironment, size: int) -> bytes:
         _large_reads.release()
 
 
+def no_content() -> Response:
+    response = Response(status=204)
+    del response.headers["Content-Type"]
+    return response
+
+
 def reply(value: object, status: int = 200) -> Response:
     """`value` as JSON; a problem brings its own status."""
     body = msgspec.json.encode(value) + b"\n"

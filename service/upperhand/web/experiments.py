@@ -13,7 +13,7 @@ from upperhand.model.parsing import parse
 from upperhand.model.reports import Listing
 from upperhand.store.store import Store
 from upperhand.web.access import allow, caller
-from upperhand.web.bodies import BULK_LIMIT, read_body, reply
+from upperhand.web.bodies import BULK_LIMIT, no_content, read_body, reply
 from upperhand.web.export import export
 
 _EDITS = [action for action in get_args(Action) if action != "reset"]
@@ -35,6 +35,12 @@ def blueprint(store: Store) -> Blueprint:
         experiment, created = store.put(name, definition)
         return reply(experiment.definition, 201 if created else 200)
 
+    @routes.post("/<name>/dry-run")
+    @allow(Permission.READ)
+    def dry_run(name: str) -> Response:
+        definition = parse(read_body(request.environ, BULK_LIMIT), Definition)
+        return reply(store.experiments.rehearse(name, definition))
+
     @routes.get("/<name>")
     @allow(Permission.READ)
     def get(name: str) -> Response:
@@ -44,9 +50,7 @@ def blueprint(store: Store) -> Blueprint:
     @allow(Permission.OWN)
     def delete(name: str) -> Response:
         store.delete(name)
-        response = Response(status=204)
-        del response.headers["Content-Type"]
-        return response
+        return no_content()
 
     @routes.post(f"/<name>/<any({','.join(_EDITS)}):action>")
     @allow(Permission.EDIT)

@@ -21,8 +21,10 @@ from upperhand.model.calls import (
     Select,
 )
 from upperhand.model.definition import Definition
+from upperhand.model.differences import DryRun
 from upperhand.model.errors import STATUS, Problem
 from upperhand.model.keys import HOLDERS, Permission
+from upperhand.model.named_keys import CreatedKey, KeyListing, KeyName, NewKey
 from upperhand.model.ofrep import Flag, FlagFailure, FlagRequest, Flags
 from upperhand.model.reports import Health, Listing, Stats
 from upperhand.model.results import Results
@@ -48,6 +50,7 @@ class _Operation(NamedTuple):
     body: Any = None
     errors: tuple[int, ...] = (404,)  # beyond those that a key, a body and Redis bring
     also: int | None = None  # a second status of success
+    status: int = 200
 
 
 _ONE, _FLAGS = "/experiments/{name}", "/ofrep/v1/evaluate/flags"
@@ -72,6 +75,7 @@ _OPERATIONS = [
                errors=()),
     _Operation("putExperiment", f"PUT {_ONE}", "Create or update an experiment",
                Definition, Definition, also=201),
+    _Operation("dryRun", f"POST {_ONE}/dry-run", "Say what a PUT would do", DryRun, Definition),
     _Operation("getExperiment", f"GET {_ONE}", "Read a definition", Definition),
     _Operation("deleteExperiment", f"DELETE {_ONE}", "Erase an experiment", None),
     _Operation("pause", f"POST {_ONE}/pause", "Serve the control, uncounted", Stats),
@@ -87,6 +91,10 @@ _OPERATIONS = [
                "text/csv"),
     _Operation("exportJsonl", f"GET {_ONE}/decisions.jsonl", "Export decisions as JSON Lines",
                "application/x-ndjson"),
+    _Operation("createKey", "POST /keys", "Make a named key", CreatedKey, NewKey, (409,),
+               status=201),
+    _Operation("listKeys", "GET /keys", "List the named keys", KeyListing, errors=()),
+    _Operation("revokeKey", "DELETE /keys/{name}", "Revoke a named key", None),
     _Operation("evaluateFlag", f"POST {_FLAGS}/{{name}}", "Select through OpenFeature",
                Flag, FlagRequest),
     _Operation("evaluateFlags", f"POST {_FLAGS}", "Preview all experiments through OpenFeature",
@@ -159,7 +167,8 @@ def _describe(operation: _Operation, needs: Needs, schemas: Json) -> Json:
     errors = {*operation.errors, *((400, 401, 403, 503) if permission else ())}
     described["parameters"] = _query_parameters(needs, schemas)
     if "{name}" in operation.route:
-        name = {"name": "name", "in": "path", "required": True, "schema": _schema(Name, schemas)}
+        schema = _schema(KeyName if "/keys/" in operation.route else Name, schemas)
+        name = {"name": "name", "in": "path", "required": True, "schema": schema}
         described["parameters"].append(name)
         errors.add(409)
     if not operation.route.startswith(("GET", "DELETE")):
@@ -168,7 +177,7 @@ def _describe(operation: _Operation, needs: Needs, schemas: Json) -> Json:
         described["requestBody"] = {"required": True, "content": _content(operation.body, schemas)}
 
     success = {"content": _content(operation.answer, schemas)} if operation.answer else {}
-    responses = {200 if success else 204: success}
+    responses = {operation.status if success else 204: success}
     if operation.also:
         responses[operation.also] = {} if operation.also == 304 else success
     for status in sorted(errors):

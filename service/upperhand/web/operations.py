@@ -5,8 +5,8 @@ from flask import Blueprint, Response
 from upperhand.model.keys import Permission
 from upperhand.model.reports import Health
 from upperhand.store.store import Store
-from upperhand.web import metrics
-from upperhand.web.access import allow
+from upperhand.web import experiment_metrics, metrics
+from upperhand.web.access import allow, caller
 from upperhand.web.bodies import reply
 
 
@@ -25,8 +25,12 @@ def blueprint(store: Store) -> Blueprint:
         return reply(Health("ok"))
 
     @routes.get("/metrics")
-    @allow(Permission.MONITOR)
+    @allow(Permission.MONITOR, filters=True)
     def get_metrics() -> Response:
-        return Response(metrics.exposition(), content_type=metrics.CONTENT_TYPE)
+        who = caller()
+        # The service's own metrics are sums over every experiment.
+        text = metrics.exposition() if who.experiments is None else b""
+        text += experiment_metrics.exposition(store, who.reaches)
+        return Response(text, content_type=metrics.CONTENT_TYPE)
 
     return routes
