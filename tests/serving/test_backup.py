@@ -1,7 +1,12 @@
 import gzip
+import itertools
 import json
+import subprocess
+import sys
 import time
+from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -80,6 +85,79 @@ def test_upkeep_clears_what_an_abandoned_backup_leaves(local):
     local.advance(60)
     local.upkeep()
     assert set(redis.hkeys(key)) == fields
+
+
+KILLED_BACKUP = """
+import os, pathlib, sys
+from upperhand.store.backup import transfer
+from upperhand.store.redis.backend import Backend
+transfer.Run = lambda *_: os._exit(9)
+transfer.back_up(Backend(sys.argv[1]), pathlib.Path(sys.argv[2]))
+"""
+
+
+def test_the_backup_after_a_killed_one_tidies_up_and_hardly_waits(local, redis_url, tmp_path):
+    experiment, waits = local.create(), []
+    subprocess.run([sys.executable, "-c", KILLED_BACKUP, redis_url, tmp_path / "monday"])
+    assert len(list(tmp_path.iterdir())) == 1
+
+    def on_wait(name):
+        waits.append(name)
+        local.advance(3.1)
+
+    with patch.object(backup, "_WAIT", 10):  # less than the lease
+        backup.back_up(local.store.backend, tmp_path / "tuesday", on_wait)
+    assert (waits, list(tmp_path.iterdir())) == ([experiment.name], [tmp_path / "tuesday"])
+
+
+class Killed(BaseException):
+    pass
+
+
+def killed_after(backend, scripts):
+    """Nothing reaches Redis after that many scripts, not even a clean-up."""
+    run_all, left = backend.run_all, iter(range(scripts))
+
+    def counted(*arguments):
+        if next(left, None) is None:
+            raise Killed
+        return run_all(*arguments)
+
+    return patch.object(backend, "run_all", counted)
+
+
+def test_a_restore_that_is_killed_at_any_step_is_finished_by_running_it_again(local, tmp_path):
+    path, backend, experiments = tmp_path / "file", local.store.backend, []
+    for _ in range(3):
+        experiments.append(local.create())
+        experiments[-1].selects(5)
+    backup.back_up(backend, path)
+    for scripts in itertools.count():
+        backend.client.flushall()
+        with suppress(Killed), killed_after(backend, scripts):
+            backup.restore(backend, path)
+            break
+        live = [each for each in experiments if each.try_select().status == 200]
+        assert len(backup.restore(backend, path)) == len(local.store.index.experiments()) == 3
+        assert [each.stats()["total_pulls"] - (each in live) for each in experiments] == [5] * 3
+        assert backend.client.keys("*restor*") == []
+    assert scripts > 9
+    with pytest.raises(Refusal, match="Already here"):  # a finished one is not passed off as new
+        backup.restore(backend, path)
+
+
+def test_a_resumed_restore_does_not_take_a_newcomer_for_its_own(local, tmp_path):
+    path, backend = tmp_path / "file", local.store.backend
+    first, second = sorted(local.create().name for _ in range(2))
+    backup.back_up(backend, path)
+    backend.client.flushall()
+    with suppress(Killed), killed_after(backend, 4):
+        backup.restore(backend, path)
+    Experiment(local, second).put("XY")
+    with pytest.raises(Refusal, match=f"Already here: {second}\\."):
+        backup.restore(backend, path)
+    local.store.delete(second)
+    assert backup.restore(backend, path) == [first, second]
 
 
 def _newer(data):

@@ -1,10 +1,13 @@
 """The backup file: gzipped JSON lines. A header, each experiment's fields in runs, then an end."""
 
+import fcntl
 import gzip
+import hashlib
 import os
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,6 +20,7 @@ from upperhand.store import layout
 from upperhand.store.copies import Unreadable
 
 _LONGEST_LINE = 256 * 1024 * 1024
+_DRAFT = ".upperhand-backup-"
 
 
 class _Header(Struct, tag="upperhand-backup"):
@@ -37,10 +41,12 @@ class _End(Struct, tag="end"):
 
 def write(path: Path, runs: Iterable[Run]) -> None:
     """`path` is replaced only by a whole backup, which only its owner can read."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".upperhand-backup-") as scratch:
-        draft, count = Path(scratch, path.name), 0
-        draft.touch(0o600)
-        with draft.open("wb") as raw:
+    _remove_abandoned_drafts(path.parent)
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=_DRAFT)
+    draft, count = Path(name), 0
+    try:
+        with os.fdopen(handle, "wb") as raw:
+            fcntl.flock(raw, fcntl.LOCK_EX)
             with gzip.open(raw, "wb", compresslevel=1) as file:
                 file.write(msgspec.json.encode(_Header(layout.FORMAT, datetime.now(UTC))) + b"\n")
                 for run in runs:
@@ -49,7 +55,23 @@ def write(path: Path, runs: Iterable[Run]) -> None:
                 file.write(msgspec.json.encode(_End(count)) + b"\n")
             raw.flush()
             os.fsync(raw)
-        draft.replace(path)
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A backup that is alive holds a lock on its draft."""
+    for draft in folder.glob(f"{_DRAFT}*"):
+        with suppress(OSError), draft.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            draft.unlink()
+
+
+def digest(path: Path) -> str:
+    """Tells one backup from another, whatever its name."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def read(path: Path) -> Iterator[Run]:

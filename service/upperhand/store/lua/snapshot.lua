@@ -8,6 +8,7 @@
 local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
 local clear = require("store.lua.records.shadows")
 local LEASE = 30000
+local STALLED = 3000 -- without a step, after which a backup gives way to the next
 local step, mine = ARGV[2], head.snapshot == ARGV[3] + 0
 if hash.get("version") == "" then return step == "read" and "lost" or "missing" end
 
@@ -29,6 +30,7 @@ elseif step == "end" then
 elseif head.snapshot == 0 then
   reply, head.snapshot, head.snapshot_ends = "begun", ARGV[3] + 0, head.now + LEASE
 else
+  if head.snapshot_ends - LEASE + STALLED < head.now then head.snapshot_ends = 0 end
   reply = "busy"
   clear()
 end
