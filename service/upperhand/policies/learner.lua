@@ -90,12 +90,13 @@ local function open(rules, memory, random)
     return place, spread / size + (1 - spread) * chance
   end
 
-  function learner.choose(candidates, segment, now)
+  -- An `uncounted` choice is no pull until it is passed to `count`.
+  function learner.choose(candidates, segment, now, uncounted)
     local own, overall = statistics_of("all", segment, now)
     local evidence = evidence_of(own, overall, candidates)
     score(evidence, candidates, scores)
     local place, chance = pick(evidence, candidates, own, own, 0)
-    pull(own, overall, candidates[place], 1)
+    if not uncounted then pull(own, overall, candidates[place], 1) end
     return candidates[place], chance
   end
 
