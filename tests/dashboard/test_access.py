@@ -16,7 +16,7 @@ def private_calls(local, name):
     for rule in local.app.url_map.iter_rules():
         if rule.endpoint.startswith("dashboard.pages"):
             action = "pause" if "pause" in rule.rule else "reset"
-            values = {"name": name, "action": action, "kind": "csv"}
+            values = {"name": name, "action": action, "kind": "csv", "key_name": "k"}
             for method in rule.methods & {"GET", "POST"}:
                 arguments = {each: values[each] for each in rule.arguments}
                 yield method, routes.build(rule.endpoint, arguments, method)
@@ -32,6 +32,46 @@ def test_every_page_but_the_sign_in_needs_a_key(local):
         assert "Your key" in reply.text
         assert local.send(method, path, key=KEYS.client, headers=headers).status == 403, path
     assert experiment.name not in stranger.get("/").text
+
+
+# The least role for each page and action, by the end of its path.
+LEAST = {
+    "viewer": {"GET /", "GET NAME", "GET verdict", "GET code"},
+    "editor": {"GET new", "POST new", "GET edit", "POST edit", "POST pause"},
+    "admin": {
+        *("GET decisions.csv", "GET reset", "POST reset", "POST delete"),
+        *("GET keys", "POST keys", "GET revoke", "POST revoke"),
+    },
+}
+
+
+def test_each_role_reaches_what_it_should_and_a_limited_key_no_other_experiment(local):
+    def allowed(role, experiments=None):
+        name = f"{role}-{len(experiments or ())}"
+        key = local.ok("POST", "/keys", {"name": name, "role": role, "experiments": experiments})
+        visitor, found = Visitor(local.app, key["key"]), set()
+        for method, path in private_calls(local, "NAME"):
+            local.ok("PUT", "/experiments/NAME", {"arms": ["a"]})
+            reply = visitor.client.open(path, method=method, headers=FROM_SCRIPT)
+            assert reply.status_code < 500
+            if reply.status_code != 403:
+                found.add(f"{method} {path.rpartition('/')[2] or '/'}")
+                assert not experiments or "NAME" not in reply.text
+        return found
+
+    expected = set()
+    for role, more in LEAST.items():
+        expected |= more
+        assert allowed(role) == expected
+    assert allowed("admin", ["news-*"]) == {"GET /", "GET new", "POST new"}
+
+
+def test_a_limited_key_creates_only_its_own_experiments(local):
+    key = local.ok("POST", "/keys", {"name": "cms", "role": "editor", "experiments": ["news-*"]})
+    visitor = Visitor(local.app, key["key"])
+    assert "news-*" in visitor.submit("/dashboard/new", name="shop").json["mistakes"]["name"]
+    assert visitor.submit("/dashboard/new", name="news-1").status_code == 200
+    assert [each.name for each in local.store.summaries()] == ["news-1"]
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ _NOTE_FOCUS = """() => {
 def faults(tab):
     found = []
     tab.evaluate("document.querySelectorAll('main details').forEach((each) => each.open = true)")
-    for _ in range(tab.evaluate(_NOTE_FOCUS) + 2):
+    for _ in range(tab.evaluate(_NOTE_FOCUS) + 4):
         if not tab.evaluate("unreached.size"):
             break
         tab.keyboard.press("Tab")
@@ -53,6 +53,11 @@ def test_every_page_is_accessible(local, tab):
         tab.open(path)
         found[path] = faults(tab)
 
+    tab.open("/dashboard/keys")
+    tab.field("Name").fill("newsroom")
+    tab.keyboard.press("Enter")
+    tab.locator(".fresh").wait_for()
+    found["a new key"] = faults(tab)
     tab.open("/dashboard/new")
     tab.field("Experiment name").press("Enter")
     tab.locator(".mistake").wait_for()

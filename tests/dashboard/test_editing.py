@@ -6,6 +6,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
+from tests.dashboard.visitor import Visitor
 from tests.support.api import KEYS, Experiment
 from upperhand.model.errors import Refusal
 
@@ -262,3 +263,34 @@ def test_reset_and_delete_say_what_is_erased_and_what_can_be_exported(local, tab
         expect(tab.locator("main")).to_contain_text("export the latest 25 first. The other 40")
     tab.button("Reset experiment").click()
     expect(tab.locator("#earned")).to_contain_text("Nothing yet")
+
+
+def test_a_key_is_made_signs_its_changes_and_is_revoked_with_its_sessions(local, tab):
+    experiment = local.create("AB")
+    tab.open("/dashboard/keys")
+    tab.field("Name").fill("newsroom")
+    tab.field("Role").select_option("editor")
+    tab.button("Make the key").click()
+    key = tab.get_by_role("group", name="the new key").text_content()
+    editor = Visitor(local.app, key)
+    assert editor.press(f"/dashboard{experiment.path}/pause").status_code == 200
+    tab.open(experiment)
+    expect(tab.locator("#history li").first).to_contain_text("newsroom")
+
+    tab.get_by_role("link", name="Keys").click()
+    tab.get_by_role("link", name="Revoke newsroom").wait_for()
+    assert key not in tab.content()
+    tab.get_by_role("link", name="Revoke newsroom").click()
+    tab.button("Revoke the key").click()
+    tab.wait_for_url("**/keys")
+    assert editor.get("/dashboard/new").status_code == 401
+
+
+def test_a_viewer_is_offered_nothing_that_changes_anything(local, tab):
+    experiment = local.create("AB", description="Why <b>we</b> test")
+    tab.sign_in(local.ok("POST", "/keys", {"name": "board", "role": "viewer"})["key"])
+    tab.open(experiment)
+    expect(tab.locator(".description")).to_have_text("Why <b>we</b> test")
+    expect(tab.get_by_role("button")).to_have_text(["Live", "Sign out"])
+    links = tab.locator("main").get_by_role("link")
+    expect(links).to_have_text(["Experiments", "Code", "Get the code"])

@@ -15,7 +15,8 @@ ODD = b"""{
     {"name": "text", "payload": ""}, " "],
   "control": "text", "policy": {"name": "ucb1", "exploration": 0.1, "scale": 1e-07},
   "reward": {"min": -0.1, "max": 1e15, "default": 0.30000000000000004, "window_seconds": 0.001},
-  "sticky_seconds": 0, "retention_seconds": 86401, "period_seconds": 5400.0, "browser": true,
+  "description": "\\n two\\r\\nlines ", "sticky_seconds": 0,
+  "retention_seconds": 86401, "period_seconds": 5400.0, "browser": true,
   "floor": 0.07, "holdout": 0.125, "half_life_seconds": 1e9, "segments": [" x", "y\xe2\x80\xa8z"]
 }"""
 EDIT = "/dashboard/experiments/odd/edit"

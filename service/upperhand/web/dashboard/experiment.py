@@ -6,13 +6,14 @@ from flask import Blueprint, Response, request
 
 from upperhand.analysis.results import results
 from upperhand.model.errors import Refusal
+from upperhand.model.evidence import Evidence
 from upperhand.model.experiment import Action
 from upperhand.model.keys import Permission
+from upperhand.store.extent import extent
 from upperhand.store.store import Store
-from upperhand.threads import aside
 from upperhand.web.access import allow
 from upperhand.web.bodies import reply
-from upperhand.web.dashboard.rendering import EXPERIMENT, experiment_path, page, see
+from upperhand.web.dashboard.rendering import EXPERIMENT, experiment_path, gone_is_fine, page, see
 from upperhand.web.dashboard.report import earnings
 from upperhand.web.dashboard.report.arms import ArmsTable
 from upperhand.web.dashboard.report.charts import Charts
@@ -27,25 +28,29 @@ def add(routes: Blueprint, store: Store) -> None:
     _add_actions(routes, store)
 
 
+def _lay_out(evidence: Evidence) -> tuple[Overview, Charts | None]:
+    overview = Overview(evidence.experiment, results(evidence))
+    return overview, Charts(overview) if overview.results.total_pulls else None
+
+
 def _add_views(routes: Blueprint, store: Store) -> None:
     @routes.get(EXPERIMENT)
     @allow(Permission.READ, query=None)
     def show(name: str) -> Response:
-        evidence = store.evidence(name)
-        overview = Overview(evidence.experiment, aside(results, evidence))
+        overview, charts = store.analyse(name, _lay_out)
         return page(
             "experiment/page",
-            experiment=evidence.experiment,
+            experiment=overview.experiment,
             overview=overview,
             table=ArmsTable(overview),
-            charts=aside(Charts, overview) if overview.results.total_pulls else None,
+            charts=charts,
             earnings=earnings,
         )
 
     @routes.get(f"{EXPERIMENT}/verdict")
     @allow(Permission.READ, query=None)
     def verdict(name: str) -> Response:
-        return reply(aside(results, store.evidence(name)).verdict)
+        return reply(store.analyse(name, results).verdict)
 
     @routes.get(f"{EXPERIMENT}/code")
     @allow(Permission.READ, query=None)
@@ -72,9 +77,7 @@ def _add_actions(routes: Blueprint, store: Store) -> None:
     @routes.get(f"{EXPERIMENT}/<any(reset,delete):action>")
     @allow(Permission.OWN, query=None)
     def confirm(name: str, action: str) -> Response:
-        decisions = store.experiments.view(name).head.decisions
-        extent = {"decisions": decisions, "exportable": sum(map(len, store.decisions(name)))}
-        return page("confirm", name=name, action=action, extent=extent)
+        return page("confirm", name=name, action=action, extent=extent(store, name))
 
     @routes.post(f"{EXPERIMENT}/reset")
     @allow(Permission.OWN, query=None)
@@ -85,9 +88,6 @@ def _add_actions(routes: Blueprint, store: Store) -> None:
     @routes.post(f"{EXPERIMENT}/delete")
     @allow(Permission.OWN, query=None)
     def delete(name: str) -> Response:
-        try:
+        with gone_is_fine():
             store.delete(name)
-        except Refusal as refusal:
-            if refusal.problem.status != 404:  # gone is what was asked for
-                raise
         return see("/")

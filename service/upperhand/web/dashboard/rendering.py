@@ -5,7 +5,8 @@ Every address in a page is relative, so the dashboard works under any path prefi
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 
 from flask import Response, g, request
@@ -58,6 +59,22 @@ def see(path: str) -> Response:
     if from_script():
         return reply({"see": _root() + path})
     return Response(status=303, headers={"Location": _root() + path})
+
+
+def part(template: str, /, **values: object) -> Response:
+    """Answers a form with a part of its page, which replaces the element that has the same id."""
+    rendered = page(template, **values)
+    return reply({"show": rendered.get_data(as_text=True)}) if from_script() else rendered
+
+
+@contextmanager
+def gone_is_fine() -> Iterator[None]:
+    """For a removal that may be sent again after its answer was lost."""
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.problem.status != 404:
+            raise
 
 
 def refused(refusal: Refusal) -> Response:

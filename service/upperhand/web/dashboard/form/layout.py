@@ -4,7 +4,16 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from upperhand.model.policy import PolicyName
-from upperhand.web.dashboard.form.fields import Choice, Field, Flag, Json, Names, Number, Time
+from upperhand.web.dashboard.form.fields import (
+    Choice,
+    Field,
+    Flag,
+    Json,
+    Names,
+    Number,
+    Paragraph,
+    Time,
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,7 @@ ARMS = Rows("arms", "arm", (Field("name", "Arm name"), Json("payload", "Payload"
 LISTS = (ARMS,)
 
 _SETTINGS = (
+    Paragraph("description", "Description", blank="What it tests and why, for your team"),
     Number("reward.min", "Lowest reward", "0 for clicks and sales."),
     Number("reward.max", "Highest reward", "1 for clicks; for revenue, the largest order."),
     Time(

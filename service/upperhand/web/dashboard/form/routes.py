@@ -11,6 +11,7 @@ from upperhand.model.errors import Refusal
 from upperhand.model.experiment import Experiment
 from upperhand.model.keys import Permission
 from upperhand.model.text import NAME_PATTERN, NAME_RULE, TIME_UNITS
+from upperhand.store.extent import extent
 from upperhand.store.store import Store
 from upperhand.web.access import allow, caller
 from upperhand.web.dashboard.form import document, layout
@@ -80,7 +81,7 @@ def _refuse_taken_name(store: Store, name: str, definition: Definition) -> None:
             return
         raise
     wanted = changes.create(name, definition, datetime.now(UTC)).definition
-    if existing.definition != wanted or store.stats(name).total_pulls:
+    if existing.definition != wanted or extent(store, name).decisions:
         raise FormRefusal("conflict", {"name": "An experiment has this name. Choose another."})
 
 

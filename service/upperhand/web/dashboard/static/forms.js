@@ -1,6 +1,6 @@
 // Sends every form without leaving its page, so that nothing typed is lost to a refusal, an outage
-// or an ended session. The service answers {see} or {refused, detail, mistakes, inputs}.
-import { refresh } from "./live.js";
+// or an ended session. The service answers {see}, {show} or {refused, detail, mistakes, inputs}.
+import { localize, refresh } from "./live.js";
 import { ask, busy, leaveFor, once } from "./page.js";
 
 const trouble = document.getElementById("trouble");
@@ -16,7 +16,7 @@ async function post(form, button) {
   const response = await ask(url, { method: "POST", body, headers: { "Upperhand-Form": "1" } });
   const answer = await response.json();
   if (answer.see) return { see: new URL(answer.see, url) };
-  return answer.detail === undefined ? UNANSWERED : answer;
+  return "show" in answer || "detail" in answer ? answer : UNANSWERED;
 }
 
 async function send(form, button) {
@@ -26,6 +26,9 @@ async function send(form, button) {
   if (answer.refused === "unauthorized" && !signsIn) {
     interrupted = [form, button];
     dialog.showModal();
+  } else if (answer.show) {
+    showPart(answer.show);
+    if (form.hasAttribute("data-clears")) form.reset();
   } else if (!answer.see) {
     showMistakes(form, answer);
   } else if (dialog?.contains(form)) {
@@ -37,6 +40,13 @@ async function send(form, button) {
   } else {
     leaveFor(answer.see);
   }
+}
+
+function showPart(html) {
+  const part = new DOMParser().parseFromString(html, "text/html").body.firstElementChild;
+  localize(part);
+  document.getElementById(part.id).replaceWith(part);
+  part.focus();
 }
 
 function clearMistakes() {

@@ -15,7 +15,7 @@ let updated = new Date();
 let latest = 0; // numbers the requests, so that a slow answer cannot replace a newer one
 
 // Fills in what only the browser knows.
-function localize(part) {
+export function localize(part) {
   for (const time of part.querySelectorAll("time")) {
     const axis = time.closest(".x-axis");
     const date = new Date(time.dateTime);
