@@ -7,7 +7,7 @@ from hypothesis import settings
 from tests.support.api import ORIGIN, LocalApi
 from tests.support.redis_servers import PASSWORD, RedisServer, cluster, sentinel_group
 from tests.support.service import Service
-from upperhand.store import keys
+from upperhand.store import keys, layout
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -62,6 +62,8 @@ def _emptied_after(url):
         for key in api.store.keys.listing():
             api.store.keys.revoke(key.name)
         api.store.index.announce(keys.SUBJECT, exists=False)
+        api.store.index.announce(".erasure", exists=False)
+        api.store.backend.client.delete(layout.ALIASES)
         assert api.store.backend.client.keys(**_everywhere(url)) == [], "keys leaked"
 
 

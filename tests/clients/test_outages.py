@@ -128,7 +128,7 @@ def test_a_queued_reward_by_user_credits_no_later_decision(service, gate, connec
     experiment.select(user_id="moves", eligible=["C"])
     gate.mode = "forward"
     assert client.flush(15)
-    assert experiment.column("rewards") == {"A": 0, "B": 1, "C": 0}
+    assert experiment.column("rewards") == {"A": 1, "B": 1, "C": 0}
 
 
 def test_rewards_of_a_ten_second_outage_each_count_once(service, gate, connect):

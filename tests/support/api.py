@@ -53,6 +53,13 @@ class Api:
         assert reply.status in (200, 201), reply.body
         return reply.json
 
+    def track(self, user_id, event, value=None, **fields):
+        body = {"user_id": user_id, "event": event, "value": value, **fields}
+        return self.ok("POST", "/track", body)["results"]
+
+    def alias(self, user_id, alias):
+        return self.send("POST", "/users/alias", {"user_id": user_id, "alias": alias})
+
     def create(self, arms="ABC", **settings):
         """A new experiment under a name of its own."""
         experiment = Experiment(self, f"test-{uuid.uuid4().hex[:12]}")
@@ -89,16 +96,16 @@ class Experiment:
         body = {"experiment": self.name, "count": count, **fields}
         return self.api.ok("POST", "/rank", body)["results"]
 
-    def try_reward(self, target, reward=1):
+    def try_reward(self, target, reward=1, **fields):
         """`target` is a decision or a user id."""
         if isinstance(target, dict):
             body = {"decision_id": target["decision_id"]}
         else:
             body = {"experiment": self.name, "user_id": target}
-        return self.api.send("POST", "/reward", {**body, "reward": reward})
+        return self.api.send("POST", "/reward", {**body, "reward": reward, **fields})
 
-    def reward(self, target, reward=1):
-        reply = self.try_reward(target, reward)
+    def reward(self, target, reward=1, **fields):
+        reply = self.try_reward(target, reward, **fields)
         assert reply.status == 200, reply.body
         return reply.json["result"]
 

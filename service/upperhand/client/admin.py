@@ -18,6 +18,7 @@ from upperhand.model.named_keys import CreatedKey, KeyInfo, KeyListing, KeyRole
 from upperhand.model.reports import Listing, LoggedDecision, Stats, Summary
 from upperhand.model.results import Results
 from upperhand.model.text import KEY_NAME_PATTERN, KEY_NAME_RULE, NAME_PATTERN, NAME_RULE
+from upperhand.model.users import Erased, UserRecord
 
 T = TypeVar("T")
 
@@ -130,6 +131,14 @@ class Administration:
         if not re.match(KEY_NAME_PATTERN, name):
             raise invalid(f"The name {quoted(name)} must be {KEY_NAME_RULE}.")
         self.request("DELETE", f"/keys/{name}")
+
+    def lookup(self, user_id: object) -> UserRecord:
+        """All that is stored about a person, under any of their ids."""
+        return self._admin("POST", "/users/lookup", UserRecord, encode({"user_id": user_id}))
+
+    def erase(self, user_id: object) -> Erased:
+        """Remove a person's ids and contexts from every experiment. Counts stay."""
+        return self._admin("POST", "/users/erase", Erased, encode({"user_id": user_id}))
 
     def request(self, method: str, path: str, body: bytes = b"") -> bytes:
         """Any call of the HTTP API, with both bodies as bytes."""

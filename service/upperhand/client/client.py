@@ -11,16 +11,18 @@ from msgspec import UNSET, UnsetType
 from upperhand.client.admin import SLOW_SECONDS, Administration
 from upperhand.client.errors import Unavailable, UpperhandError, report
 from upperhand.client.link import encode, invalid
-from upperhand.client.outbox import EXIT_SECONDS, Outcome
+from upperhand.client.outbox import ALIAS, EXIT_SECONDS, REWARD, TRACK, Report
 from upperhand.model import calls
-from upperhand.model.calls import MAX_BATCH, Answers, Receipt, Segment
+from upperhand.model.calls import MAX_BATCH, Answers, Credits, Receipt, Segment
 from upperhand.model.errors import Problem
+from upperhand.model.users import Linked
 
 T = TypeVar("T")
 Id = str | int | UUID
-Result = Literal["counted", "duplicate", "ignored", "queued", "refused"]
+Unsent = Literal["queued", "refused"]
+Result = Literal["counted", "duplicate", "ignored"] | Unsent
 
-_REWARD_BYTES = 2000  # so that a full batch is never too large
+_REPORT_BYTES = 3000  # so that a full batch is never too large
 
 
 class Decision(calls.Decision):
@@ -43,6 +45,7 @@ class Client(Administration):
         eligible: Iterable[str] | None = None,
         segment: Segment = None,
         preview: bool | str | None = None,
+        defer: bool = False,
         request_id: Id | None = None,
         timeout: float | None = None,
     ) -> Decision:
@@ -54,6 +57,7 @@ class Client(Administration):
             eligible=arms,
             segment=segment,
             preview=preview,
+            defer=defer or None,
             request_id=request_id,
         )
         try:
@@ -106,11 +110,15 @@ class Client(Administration):
         *,
         experiment: str | None = None,
         user_id: Id | None = None,
+        event: str | None = None,
+        event_id: Id | None = None,
+        age_seconds: float | None = None,
         background: bool = False,
         timeout: float | None = None,
     ) -> Result:
         """Report the outcome of a decision, or of a user's latest one in `experiment`.
 
+        Each distinct `event_id` adds to the decision's total, and `event` names a metric.
         A reward that cannot be sent now is queued, as is any with `background`. A refused one is
         logged. Neither raises.
         """
@@ -124,21 +132,38 @@ class Client(Administration):
             return "ignored"
         fields = {"experiment": experiment, "user_id": user_id}
         fields = fields if target is UNSET else {"decision_id": target}
-        link = self._link
-        try:
-            outcome = _outcome(fields if reward is UNSET else {**fields, "reward": reward})
-            if len(encode(outcome.fields)) > _REWARD_BYTES:
-                raise invalid("The decision id or user id is too long to be one.")
-            if not background:
-                return link.call(
-                    "/reward", outcome.as_of_now(), Receipt, self._limit(timeout)
-                ).result
-        except Unavailable as error:
-            report("Holding rewards to send later", error.problem)
-        except UpperhandError as error:
-            report("A reward was refused", error.problem, by_user=experiment is not None)
-            return "refused"
-        return "queued" if link.outbox.add(outcome) else "refused"
+        fields |= _given(event=event, event_id=event_id, age_seconds=age_seconds)
+        outcome = _reward(fields if reward is UNSET else {**fields, "reward": reward})
+        receipt = self._report(outcome, Receipt, background, timeout)
+        return receipt if isinstance(receipt, str) else receipt.result
+
+    def track(
+        self,
+        user_id: Id,
+        event: str,
+        value: SupportsFloat | None = None,
+        *,
+        event_id: Id | None = None,
+        age_seconds: float | None = None,
+        background: bool = False,
+        timeout: float | None = None,
+    ) -> dict[str, str] | Unsent:
+        """Report a user's outcome to every experiment that names `event`, as `reward` would.
+
+        It gives the result in each experiment where the user holds an open decision.
+        """
+        fields = _given(value=value, event_id=event_id, age_seconds=age_seconds)
+        outcome = _tracked({"user_id": user_id, "event": event, **fields})
+        credits = self._report(outcome, Credits, background, timeout)
+        return credits if isinstance(credits, str) else credits.results
+
+    def alias(
+        self, user_id: Id, alias: Id, *, background: bool = False, timeout: float | None = None
+    ) -> Literal["linked", "duplicate"] | Unsent:
+        """Say that `alias`, a guest's id, is the same person as `user_id`. It never raises."""
+        link = Report(ALIAS, {"user_id": user_id, "alias": alias}, monotonic())
+        linked = self._report(link, Linked, background, timeout)
+        return linked if isinstance(linked, str) else linked.result
 
     def select_batch(
         self, requests: Iterable[Mapping[str, Any]], *, timeout: float = SLOW_SECONDS
@@ -151,12 +176,21 @@ class Client(Administration):
         self, requests: Iterable[Mapping[str, Any]], *, timeout: float = SLOW_SECONDS
     ) -> list[str | Problem]:
         """A result or a problem for each `/reward` body, in order. An outage raises."""
-        parts = _in_parts([*map(_outcome, requests)])
-        return [result for part in parts for result in self._link.rewards(part, timeout)]
+        parts = _in_parts([*map(_reward, requests)])
+        answers = [each for part in parts for each in self._link.report(part, Receipt, timeout)]
+        return [each if isinstance(each, Problem) else each.result for each in answers]
+
+    def track_batch(
+        self, requests: Iterable[Mapping[str, Any]], *, timeout: float = SLOW_SECONDS
+    ) -> list[dict[str, str] | Problem]:
+        """The results or a problem for each `/track` body, in order. An outage raises."""
+        parts = _in_parts([*map(_tracked, requests)])
+        answers = [each for part in parts for each in self._link.report(part, Credits, timeout)]
+        return [each if isinstance(each, Problem) else each.results for each in answers]
 
     @property
     def pending_rewards(self) -> int:
-        """How many queued rewards the service has not answered yet."""
+        """How many queued rewards, outcomes and aliases the service has not answered yet."""
         return self._link.outbox.pending
 
     def flush(self, timeout: float = EXIT_SECONDS) -> bool:
@@ -175,6 +209,23 @@ class Client(Administration):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _report(
+        self, sent: Report, kind: type[T], background: bool, timeout: float | None
+    ) -> T | Unsent:
+        link, by_user = self._link, "user_id" in sent.fields
+        try:
+            if len(encode(sent.fields)) > _REPORT_BYTES:
+                raise invalid("An id or event name is too long to be one.")
+            # Until a queued alias has arrived, the service may not know who this user is.
+            if not background and not (by_user and link.outbox.holds_aliases):
+                return link.call(sent.path, sent.as_of_now(), kind, self._limit(timeout))
+        except Unavailable as error:
+            report("Holding rewards to send later", error.problem)
+        except UpperhandError as error:
+            report(sent.refused, error.problem, by_user=by_user)
+            return "refused"
+        return "queued" if link.outbox.add(sent) else "refused"
+
     def _limit(self, timeout: float | None) -> float:
         return self.timeout if timeout is None else timeout
 
@@ -190,14 +241,22 @@ def _repeatable(fields: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**fields, "request_id": _new_id()}  # a user id is not enough: it may not be sticky
 
 
-def _outcome(given: Mapping[str, Any]) -> Outcome:
-    fields = dict(given)
-    for name in ("reward", "age_seconds"):
-        if hasattr(fields.get(name), "dtype"):  # numpy's numbers are not Python's
-            fields[name] = fields[name].item()
+def _reward(given: Mapping[str, Any]) -> Report:
+    fields = _plain_numbers(dict(given))
     if "decision_id" not in fields:
         fields.setdefault("request_id", _new_id())
-    return Outcome(fields, monotonic())
+    return Report(REWARD, fields, monotonic())
+
+
+def _tracked(given: Mapping[str, Any]) -> Report:
+    return Report(TRACK, _plain_numbers(dict(given)), monotonic())
+
+
+def _plain_numbers(fields: dict[str, Any]) -> dict[str, Any]:
+    for name in ("reward", "value", "age_seconds"):
+        if hasattr(fields.get(name), "dtype"):  # numpy's numbers are not Python's
+            fields[name] = fields[name].item()
+    return fields
 
 
 def _new_id() -> str:

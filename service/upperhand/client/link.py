@@ -9,9 +9,9 @@ from msgspec import Raw, Struct
 
 from upperhand.client.breaker import Breaker
 from upperhand.client.errors import NoAnswer, Unavailable, UpperhandError, unavailable
-from upperhand.client.outbox import Outbox, Outcome
+from upperhand.client.outbox import ALIAS, REWARD, Outbox, Report
 from upperhand.client.transport import Address, Transport
-from upperhand.model.calls import Answers, Receipt
+from upperhand.model.calls import Answers, Credits, Receipt
 from upperhand.model.errors import Problem, problem
 
 T = TypeVar("T")
@@ -77,15 +77,25 @@ class Link:
             raise unavailable(f"{len(calls)} calls got {len(results)} answers.")
         return results
 
-    def rewards(self, outcomes: Sequence[Outcome], seconds: float) -> list[str | Problem]:
-        calls = [outcome.as_of_now() for outcome in outcomes]
-        results = self.batch("/reward/batch", calls, Receipt, seconds)
-        return [each.result if isinstance(each, Receipt) else each for each in results]
+    def report(self, reports: Sequence[Report], kind: type[T], seconds: float) -> list[T | Problem]:
+        """Sends outcomes of one kind as a batch."""
+        calls = [each.as_of_now() for each in reports]
+        return self.batch(f"{reports[0].path}/batch", calls, kind, seconds)
 
     def _probe(self) -> None:
         """A preview takes a page's path, which may hang while /healthz answers."""
         body = encode({"experiment": self._unanswered, "preview": True})
         self.transport.request("POST", "/select", self._key, body, self._timeout)
 
-    def _send_queued(self, outcomes: list[Outcome]) -> list[str | Problem]:
-        return self.rewards(outcomes, _BACKGROUND_SECONDS)
+    def _send_queued(self, reports: list[Report]) -> Sequence[object]:
+        """They are all of one kind. An alias comes alone, and has no batch form."""
+        if reports[0].path != ALIAS:
+            kind: type[object] = Receipt if reports[0].path == REWARD else Credits
+            return self.report(reports, kind, _BACKGROUND_SECONDS)
+        body = encode(reports[0].fields)
+        try:
+            return [self.transport.request("POST", ALIAS, self._key, body, _BACKGROUND_SECONDS)]
+        except UpperhandError as error:
+            if error.status == 401:
+                raise  # the key may be in rotation
+            return [error.problem]

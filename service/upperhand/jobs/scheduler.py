@@ -58,7 +58,7 @@ class Scheduler:
         lease = index.lease(job.name, _AT_ONCE, job.lease_seconds)
         for subject in lease.subjects:
             try:
-                index.release(job.name, subject, lease, job.visit(subject))
+                index.schedule(job.name, subject, job.visit(subject), lease)
             except Refusal as refusal:  # the lease runs out, and the visit is tried again
                 if refusal.problem.code == "unknown_experiment":
                     self._store.experiments.announce(subject, exists=False)

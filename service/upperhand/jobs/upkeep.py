@@ -1,9 +1,12 @@
 """Folds settled periods, and frees what has expired."""
 
+from contextlib import suppress
+
 from upperhand.analysis.archive import fold
 from upperhand.store import counts
 from upperhand.store.cells import Moved
 from upperhand.store.index import LONGEST_WAIT
+from upperhand.store.redis.backend import Unavailable
 from upperhand.store.store import Store
 from upperhand.threads import aside
 
@@ -14,6 +17,8 @@ _SHORTEST_WAIT, _ACTIVE_WAIT = 0.25, 60  # seconds
 def visit(store: Store, name: str) -> float:
     """Reading the experiment also finishes its migration, if it needs one."""
     folded_some = _fold_some(store, name)
+    with suppress(Unavailable):
+        store.aliases.mark(name)  # in case its creation was cut short, or it was restored
     compiled, head, *_ = store.experiments.view(name)
     definition = compiled.definition
     kept = round(definition.kept_seconds * 1000)

@@ -5,30 +5,32 @@ from typing import Annotated, Generic, Literal, TypeVar
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from upperhand.model.errors import Problem
-from upperhand.model.text import MAX_TEXT, Name, Text
+from upperhand.model.ids import as_text, real_id
+from upperhand.model.text import Name, Text
 
 MAX_BATCH = 1000
 MAX_RANK = 100
+MAX_VALUE = 1e15
 
 Reason = Literal[
-    "policy", "sticky", "returning", "holdout", "preview", "paused", "pinned", "fallback"
+    "policy",
+    "sticky",
+    "returning",
+    "holdout",
+    "deferred",
+    "preview",
+    "paused",
+    "pinned",
+    "fallback",
 ]
 Eligible = Annotated[list[str], Meta(min_length=1, max_length=10_000)]
 Segment = str | int | float | bool | None
+Age = Annotated[float, Meta(ge=0, le=1e10)]
 Item = TypeVar("Item")
 
 
-def as_text(field: str, value: str | int | None) -> str | None:
-    """42 is "42"."""
-    if not isinstance(value, int):
-        return value
-    if len(text := str(value)) > MAX_TEXT:
-        raise ValueError(f"`{field}` may have {MAX_TEXT} characters")
-    return text
-
-
 class Select(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """Asks which arm to show."""
+    """Asks which arm to show. With `defer`, the user's next select counts it."""
 
     experiment: Name
     user_id: Text | int | None = None
@@ -36,8 +38,11 @@ class Select(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     eligible: Eligible | None = None
     segment: Segment = None
     preview: bool | Text | None = None
+    defer: bool = False
 
     def __post_init__(self) -> None:
+        if self.defer and self.user_id is None:
+            raise ValueError("`defer` keeps an arm for a user, so it needs `user_id`")
         if self.user_id is not None or self.request_id is not None:
             self.user_id = as_text("user_id", self.user_id)
             self.request_id = as_text("request_id", self.request_id)
@@ -59,8 +64,8 @@ class Rank(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
 class Reward(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """Reports an outcome, by `decision_id` or by `experiment` and `user_id`.
 
-    By user, a late sender adds `age_seconds`, the time since the outcome, so that no decision
-    made since then takes it, and a retry repeats its `request_id`.
+    Each distinct `event_id` adds to the decision's total. `event` names a metric in place of the
+    reward. A late sender adds `age_seconds`, the time since the outcome.
     """
 
     decision_id: str | UnsetType | None = UNSET
@@ -68,17 +73,41 @@ class Reward(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     user_id: Text | int | UnsetType = UNSET
     reward: float | bool | UnsetType = UNSET
     request_id: Text | int | None = None
-    age_seconds: Annotated[float, Meta(ge=0, le=1e10)] = 0.0
+    age_seconds: Age = 0.0
+    event: Text | None = None
+    event_id: Text | int | None = None
 
     def __post_init__(self) -> None:
         if self.request_id is not None:
             self.request_id = as_text("request_id", self.request_id)
-        if self.decision_id is UNSET:
-            if self.experiment is UNSET or self.user_id is UNSET:
-                raise ValueError("Give `decision_id`, or both `experiment` and `user_id`")
-            self.user_id = as_text("user_id", self.user_id) or UNSET
-        elif self.decision_id is not None and (self.experiment or self.user_id is not UNSET):
-            raise ValueError("Give `decision_id` or `experiment` and `user_id`, not both forms")
+        if self.event_id is not None:
+            self.event_id = real_id("event_id", self.event_id)
+        if self.decision_id is not UNSET:
+            if self.experiment is not UNSET or self.user_id is not UNSET:
+                raise ValueError("Give `decision_id` or `experiment` and `user_id`, not both forms")
+        elif self.experiment is UNSET or self.user_id is UNSET:
+            raise ValueError("Give `decision_id`, or both `experiment` and `user_id`")
+        else:
+            self.user_id = real_id("user_id", self.user_id)
+
+
+class Track(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """Reports a user's outcome to every experiment that names its event."""
+
+    user_id: Text | int
+    event: Text
+    value: Annotated[float, Meta(ge=-MAX_VALUE, le=MAX_VALUE)] | bool | None = None
+    event_id: Text | int | None = None
+    age_seconds: Age = 0.0
+
+    def __post_init__(self) -> None:
+        self.user_id = real_id("user_id", self.user_id)
+        if self.event_id is not None:
+            self.event_id = real_id("event_id", self.event_id)
+
+
+class Tracked(Reward):
+    """A tracked outcome on its way to one experiment."""
 
 
 class Batch(Struct, Generic[Item], forbid_unknown_fields=True):
@@ -116,6 +145,14 @@ class Receipt(Struct, frozen=True):
     """What became of a reward."""
 
     result: Literal["counted", "duplicate", "ignored"]
+
+
+class Credits(Struct, gc=False):
+    """By experiment in which the user holds an open decision: a reward's `result`, or the `code`
+    of its refusal.
+    """
+
+    results: dict[str, str]
 
 
 class Answers(Struct, Generic[Item]):

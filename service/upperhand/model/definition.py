@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
@@ -13,6 +13,7 @@ from upperhand.model.text import Amount, Duration, Seconds, Text
 
 MAX_ARMS = 1000
 MAX_SEGMENTS = 500
+MAX_METRICS = 20
 MAX_DESCRIPTION = 2000
 MAX_PAYLOAD_BYTES = 64 * 1024
 MAX_PAYLOAD_DEPTH = 64
@@ -38,25 +39,64 @@ class Arm(Struct, forbid_unknown_fields=True):
         raise ValueError(f"`payload` may nest {MAX_PAYLOAD_DEPTH} levels deep; flatten it")
 
 
-class RewardSettings(Struct, forbid_unknown_fields=True):
-    """The range of a reward, what a decision is worth without one, and how long one may take."""
-
+class _Range(Struct, forbid_unknown_fields=True):
     min: Amount = 0
     max: Amount = 1
-    default: Amount | UnsetType = UNSET
-    window_seconds: Duration = 7 * 86400
 
     def __post_init__(self) -> None:
         if not self.max - self.min >= 1e-15:
             raise ValueError(f"`max` ({self.max}) must be above `min` ({self.min})")
-        self.default = self.unrewarded
+
+    @property
+    def unrewarded(self) -> float:
+        """What a decision without an outcome is worth: 0, or the bound nearest to it."""
+        return min(max(0, self.min), self.max)
+
+
+class RewardSettings(_Range):
+    """The range of a reward, what a decision is worth without one, and how long one may take.
+
+    `grace_seconds` is how long after the window an outcome from inside it may be reported.
+    """
+
+    default: Amount | UnsetType = UNSET
+    window_seconds: Duration = 7 * 86400
+    grace_seconds: Seconds | UnsetType = UNSET
+    event: Text | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.default, self.grace_seconds = self.unrewarded, self.grace_seconds or UNSET
         if not self.min <= self.default <= self.max:
             raise ValueError(f"`default` must be from `min` ({self.min}) to `max` ({self.max})")
 
     @property
     def unrewarded(self) -> float:
-        """`default`, which unless given is 0 or the bound nearest to it."""
-        return min(max(0, self.min), self.max) if self.default is UNSET else self.default
+        """`default`. Unless given, it is never the best reward, or a silent arm would win."""
+        if self.default is not UNSET:
+            return self.default
+        return super().unrewarded if self.max > 0 else self.min
+
+    @property
+    def open_seconds(self) -> float:
+        """How long after a decision its outcomes may still be reported."""
+        return self.window_seconds + (self.grace_seconds or 0)
+
+
+class Metric(_Range, kw_only=True):
+    """An outcome that is reported beside the reward, and never steers the policy.
+
+    `guardrail` says which way is good. With `disable`, an arm that is proven worse is disabled.
+    """
+
+    event: Text
+    guardrail: Literal["lower", "higher"] | None = None
+    disable: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.disable and not self.guardrail:
+            raise ValueError('`disable` needs a `guardrail`: "lower" or "higher"')
 
 
 class Definition(Struct, forbid_unknown_fields=True):
@@ -74,13 +114,16 @@ class Definition(Struct, forbid_unknown_fields=True):
     holdout: Share = 0.0
     half_life_seconds: Duration | None = None
     segments: Annotated[list[Text], Meta(max_length=MAX_SEGMENTS)] = []
+    metrics: Annotated[list[Metric], Meta(max_length=MAX_METRICS)] | UnsetType = UNSET
     description: Annotated[str, Meta(max_length=MAX_DESCRIPTION)] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         # Short forms are spelled out, so that definitions that mean the same compare equal.
         self.arms, self.policy = [*self.listed], self.chosen_policy
+        self.metrics = self.metrics or UNSET
         _refuse_repeats("arms", self.names)
         _refuse_repeats("segments", self.segments)
+        _refuse_repeats("metrics", self.events)
         if self.control is not UNSET and self.control not in self.names:
             raise ValueError(f"`control` is {quoted(self.control)}; it must be one of `arms`")
 
@@ -93,6 +136,16 @@ class Definition(Struct, forbid_unknown_fields=True):
         return [arm.name for arm in self.listed]
 
     @property
+    def listed_metrics(self) -> list[Metric]:
+        return self.metrics or []
+
+    @property
+    def events(self) -> list[str]:
+        """Those that /track credits: the reward's, if it is named, then the metrics'."""
+        own = [] if self.reward.event is UNSET else [self.reward.event]
+        return own + [metric.event for metric in self.listed_metrics]
+
+    @property
     def chosen_policy(self) -> Policy:
         if not isinstance(self.policy, str):
             return self.policy
@@ -102,7 +155,7 @@ class Definition(Struct, forbid_unknown_fields=True):
     @property
     def kept_seconds(self) -> float:
         """How long a decision stays in the log."""
-        return max(self.retention_seconds, self.reward.window_seconds)
+        return max(self.retention_seconds, self.reward.open_seconds)
 
 
 def _refuse_repeats(field: str, names: Iterable[str]) -> None:

@@ -16,6 +16,7 @@ from upperhand.model.reports import State
 from upperhand.model.text import NAME_PATTERN, NAME_RULE
 
 HISTORY = 100
+_MAX_METRICS_EVER = 255  # a cell has one byte for the id
 
 Action = Literal["pause", "resume", "reset", "pin", "disable", "enable"]
 ARM_ACTIONS = ("pin", "disable", "enable")
@@ -28,6 +29,15 @@ class Change(Struct):
     action: str  # such as "create", "update" or an `Action`; a later release may store others
     detail: str
     actor: str | None = None  # the name of the key; None where the service itself acted
+
+
+class KnownMetric(Struct):
+    """Its id is its place among these, from 1. Decisions before `since` say nothing of it."""
+
+    event: str
+    min: float
+    max: float
+    since: float
 
 
 class ExperimentState(Struct, kw_only=True):
@@ -43,6 +53,8 @@ class ExperimentState(Struct, kw_only=True):
     pinned: str | None = None
     mixed_policies: bool = False  # some decisions were made under an earlier policy
     closed_before: float = 0.0  # a longer reward window does not reopen decisions older than this
+    metrics: list[KnownMetric] = []  # every one since the last reset, listed or not
+    aliased: bool = False  # its users are looked up among the aliases
 
     @property
     def state(self) -> State:
@@ -56,7 +68,7 @@ class ExperimentState(Struct, kw_only=True):
 
     def horizon(self, now: float) -> float:
         """Decisions made before this time can no longer be rewarded."""
-        return max(self.closed_before, now - self.definition.reward.window_seconds)
+        return max(self.closed_before, now - self.definition.reward.open_seconds)
 
 
 class Experiment(ExperimentState, kw_only=True):
@@ -94,6 +106,7 @@ def create(name: str, definition: Definition, now: datetime) -> Experiment:
         control=control,
         arms=arms,
         segments=definition.segments,
+        metrics=_known_metrics([], definition, 0),
         salt=secrets.token_bytes(16),
         history=[
             Change(now, "create", f"{detail} under {definition.chosen_policy.name}", ACTOR.get())
@@ -108,12 +121,14 @@ def update(old: Experiment, definition: Definition, usage: Usage, now: datetime)
     definition = replace(definition, control=control if control in arms else UNSET)
     if definition == old.definition:
         return old
+    so_far, since = (old.metrics, now.timestamp()) if usage.decisions else ([], 0.0)
     new = replace(
         old,
         definition=definition,
         control=control,
         arms=_extended(old.arms, arms),
         segments=_extended(old.segments, definition.segments),
+        metrics=_known_metrics(so_far, definition, since),
         closed_before=old.horizon(now.timestamp()),
     )
     if usage.decisions:
@@ -134,6 +149,7 @@ def act(old: Experiment, action: Action, arm: str, now: datetime) -> Experiment:
             definition = replace(old.definition, control=control)
             new = replace(old, definition=definition, control=control, mixed_policies=False)
             new.arms, new.segments = listed, definition.segments
+            new.metrics = _known_metrics([], definition, 0)
             return _recorded(new, Change(now, action, "Reset all counts"))
         case "pause":
             new, detail = replace(old, paused=True), "Paused"
@@ -173,6 +189,30 @@ def _refuse_rewriting_the_past(old: Experiment, new: Experiment, usage: Usage) -
     else:
         return
     raise Refusal("conflict", f"{cause} once there are decisions. Keep it, or reset first.")
+
+
+def _known_metrics(
+    known: list[KnownMetric], definition: Definition, now: float
+) -> list[KnownMetric]:
+    """`known` are those that decisions were made under."""
+    by_event = {metric.event: metric for metric in known}
+    for metric in definition.listed_metrics:
+        was = by_event.get(metric.event)
+        if was and (
+            metric.min > was.min
+            or metric.max < was.max
+            or metric.unrewarded != min(max(0, was.min), was.max)
+        ):
+            raise Refusal(
+                "conflict",
+                f"The range of the metric {quoted(metric.event)}, {was.min} to {was.max}, can only "
+                "widen away from 0 once there are decisions. Keep it, or reset first.",
+            )
+        since = was.since if was else now
+        by_event[metric.event] = KnownMetric(metric.event, metric.min, metric.max, since)
+    if len(by_event) > _MAX_METRICS_EVER:
+        raise Refusal("conflict", f"There may be {_MAX_METRICS_EVER} metrics between resets.")
+    return [*by_event.values()]
 
 
 def _extended(names: list[str], more: list[str]) -> list[str]:

@@ -5,9 +5,10 @@ from typing import Annotated, Generic, Literal
 import msgspec
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
-from upperhand.model.calls import Decision, Eligible, Item, Reason, Segment, Select, as_text
+from upperhand.model.calls import Decision, Eligible, Item, Reason, Segment, Select
 from upperhand.model.definition import NO_PAYLOAD
 from upperhand.model.errors import Problem
+from upperhand.model.ids import as_text
 from upperhand.model.text import MAX_TEXT, TEXT_PATTERN, Text
 
 FlagReason = Literal["SPLIT", "STATIC", "UNKNOWN"]

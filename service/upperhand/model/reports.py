@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 State = Literal["running", "paused", "pinned"]
 
@@ -57,6 +57,7 @@ class LoggedDecision(Struct, gc=False):
     probability: float | None
     reward: float | None
     pool: Literal["policy", "holdout", "returning"]
+    metrics: dict[str, float] | UnsetType = UNSET  # the total of each that has had an event
 
 
 class Health(Struct):

@@ -3,46 +3,27 @@
 from random import random
 
 import msgspec
-from msgspec import UNSET, Struct
+from msgspec import UNSET
 from msgspec.structs import replace
 
-from upperhand.model.calls import MAX_RANK, Call, Rank, Reason, Reward, Select
-from upperhand.model.errors import Problem, problem, quoted
+from upperhand.model.calls import MAX_RANK, Call, Rank, Reward, Select
+from upperhand.model.errors import quoted
+from upperhand.model.ids import PLACEHOLDERS
+from upperhand.serving.command import Command, Sender, identify, refusal
+from upperhand.serving.outcomes import reward_command
 from upperhand.store.compiled import Compiled
 
 
-class Command(Struct, omit_defaults=True, gc=False):
-    """Arms and segments go by id, but for `eligible`. A field at its default is nil in Lua."""
-
-    step: str = "select"
-    eligible: list[int] | None = None  # seats; None for all enabled arms
-    eligible_set: int = 0  # the id of that set
-    segment: int = 0
-    user: str | None = None
-    digest: bytes | None = None  # of the user
-    held: bool = False  # in the holdout
-    control: int = 0  # for a held user, if it can be shown
-    reason: Reason | None = None  # with `arms`: the answer, where nothing is to be decided
-    arms: list[int] | None = None
-    count: int = 0
-    request: bytes | None = None  # digests of the request id and of the whole call
-    body: bytes | None = None
-    number: int | None = None  # with `arm` and `nonce`: what a decision id held
-    arm: int = 0
-    nonce: int | None = None
-    reward: float | None = None
-    age: int = 0  # of a reward by user, in milliseconds
-    problem: Problem | None = None  # the answer, if the script replies "refused"
-
-
-def command_for(compiled: Compiled, call: Call, browser: bool) -> Command:
-    if browser and (forbidden := _forbidden_to_browsers(compiled, call)):
-        return _refusal("forbidden", forbidden)
+def command_for(compiled: Compiled, call: Call, sender: Sender) -> Command:
+    if sender.browser and (forbidden := _forbidden_to_browsers(compiled, call)):
+        return refusal("forbidden", forbidden)
     if isinstance(call, Reward):
-        command = _reward(compiled, call)
+        command = reward_command(compiled, call, sender)
+    elif isinstance(call, Select):
+        command = _select(compiled, call, sender)
     else:
-        command = _select(compiled, call) if isinstance(call, Select) else _rank(compiled, call)
-    if call.request_id is not None:
+        command = _rank(compiled, call)
+    if call.request_id is not None and call.request_id not in PLACEHOLDERS:
         kind = "\n"
         if isinstance(call, Reward):  # it may share its id with a select, and ages between tries
             kind, call = "\r", replace(call, age_seconds=0.0)
@@ -60,31 +41,33 @@ def stand_ins(compiled: Compiled, eligible: list[int] | None, count: int = 1) ->
     return [compiled.arm_in(seat) for seat in shown]
 
 
-def _select(compiled: Compiled, call: Select) -> Command:
+def _select(compiled: Compiled, call: Select, sender: Sender) -> Command:
     if isinstance(call.preview, str):
         if call.preview not in compiled.listed:
             detail = f"`preview` is {quoted(call.preview)}; it must be true or one of the arms."
-            return _refusal("unknown_arm", detail)
+            return refusal("unknown_arm", detail)
         return Command("show", reason="preview", arms=[compiled.listed[call.preview]])
     command = _targeted(compiled, call)
     if command.problem:
         return command
-    if call.user_id is not None:
-        command.user = str(call.user_id)
-        command.digest = compiled.digest(command.user.encode())
-    if share := compiled.definition.holdout:
-        draw = int.from_bytes(command.digest) / 2**72 if command.digest else random()
-        command.held = draw < share
-    if reason := compiled.halted:
+    if call.user_id is not None and call.user_id not in PLACEHOLDERS:
+        command.user = user = str(call.user_id)
+        person = sender.people.get(user)
+        identify(command, compiled, user, person.ids if person else None)
+    elif share := compiled.definition.holdout:
+        command.held = random() < share
+    if reason := compiled.halted or ("deferred" if call.defer and not command.user else None):
         command.step, command.reason = "show", reason
-        if call.preview:  # nobody saw this, so it diverts nobody
+        if call.preview or call.defer:  # nobody saw this, so it diverts nobody
             command.digest = None
     elif call.preview:
         command.step = "preview"
     elif command.held:
-        command.reason = "holdout"
+        command.step, command.reason = "defer" if call.defer else "select", "holdout"
         if compiled.control_seat in (command.eligible or compiled.candidates):
             command.control = compiled.arm_in(compiled.control_seat)
+    elif call.defer:
+        command.step = "defer"
     else:
         return command
     command.arms = stand_ins(compiled, command.eligible)
@@ -98,7 +81,7 @@ def _rank(compiled: Compiled, call: Rank) -> Command:
     command.step = "rank"
     command.count = min(call.count, len(command.eligible or compiled.candidates))
     if command.count > MAX_RANK:
-        return _refusal("invalid_request", f"`count` may rank {MAX_RANK} arms. Ask for fewer.")
+        return refusal("invalid_request", f"`count` may rank {MAX_RANK} arms. Ask for fewer.")
     if reason := compiled.halted:
         command.step, command.reason = "show", reason
         command.arms = stand_ins(compiled, command.eligible, command.count)
@@ -109,37 +92,17 @@ def _targeted(compiled: Compiled, call: Select | Rank) -> Command:
     """A command with the call's segment and eligible arms."""
     command = Command()
     if call.segment is not None:
-        command.segment = compiled.segments.get(str(call.segment), 0)
+        segment = call.segment
+        spelled = segment if isinstance(segment, str) else msgspec.json.encode(segment).decode()
+        command.segment = compiled.segments.get(spelled, 0)
     if call.eligible is not None:
         named = set(call.eligible)
         seats = {name: seat for name, seat in compiled.enabled.items() if name in named}
         if not seats:
             detail = "`eligible` names no enabled arm of this experiment. List at least one."
-            return _refusal("no_arm_available", detail)
+            return refusal("no_arm_available", detail)
         if len(seats) < len(compiled.enabled):
             command.eligible, command.eligible_set = [*seats.values()], compiled.set_id(seats)
-    return command
-
-
-def _reward(compiled: Compiled, call: Reward) -> Command:
-    command, settings, value = Command("reward"), compiled.definition.reward, call.reward
-    if value is UNSET or isinstance(value, bool):
-        if (settings.min, settings.max) != (0, 1):
-            detail = f"`reward` must be a number from {settings.min} to {settings.max}."
-            return _refusal("invalid_request", detail)
-        value = float(value is not False)
-    command.reward = value
-    if not settings.min <= value <= settings.max:
-        command.problem = problem(
-            "reward_out_of_range",
-            f"`reward` is {value:g}; it must be from {settings.min} to {settings.max}. "
-            "Clamp it, or widen the experiment's `reward` range.",
-        )
-    if isinstance(call.decision_id, str):
-        command.number, command.arm, command.nonce = compiled.read_id(call.decision_id)
-    else:
-        command.digest = compiled.digest(str(call.user_id).encode())
-        command.age = int(call.age_seconds * 1000)
     return command
 
 
@@ -152,7 +115,3 @@ def _forbidden_to_browsers(compiled: Compiled, call: Call) -> str | None:
     if isinstance(preview, str) and preview not in compiled.enabled:
         return "The browser key can `preview` only enabled arms."
     return None
-
-
-def _refusal(code: str, detail: str) -> Command:
-    return Command("refuse", problem=problem(code, detail))

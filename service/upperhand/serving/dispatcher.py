@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from random import getrandbits
 from typing import Any
 
 import msgspec
 
-from upperhand.model.calls import Answer, Call, Reward
+from upperhand.model.calls import MAX_RANK, Answer, Call, Rank, Reward
 from upperhand.model.errors import Problem, Refusal, problem
 from upperhand.serving.batcher import Batcher, Submission
-from upperhand.serving.commands import Command, command_for
+from upperhand.serving.command import Command, Sender
+from upperhand.serving.commands import command_for
 from upperhand.serving.replies import IGNORED, UNKNOWN_DECISION, answer, fallback
 from upperhand.store import layout
+from upperhand.store.aliases import Person
 from upperhand.store.compiled import DECISION_ID, Compiled
 from upperhand.store.copies import Unreadable
 from upperhand.store.redis.backend import Script, Unavailable
@@ -39,18 +42,26 @@ class _Slice:
 
     def take(self, submission: Submission) -> int:
         """Add as many of the submission's calls as fit. Returns their cost."""
-        compiled, start = self.compiled, len(submission.answers)
-        each = len(compiled.listed) + _OVERHEAD
+        start, each = len(submission.answers), len(self.compiled.listed) + _OVERHEAD
         if self.cost >= _BUDGET:
             return 0
         calls = submission.calls[start : start + 1 + (_BUDGET - self.cost) // each]
-        commands = [command_for(compiled, call, submission.browser) for call in calls]
-        decisions = len(commands) + commands[0].count  # a rank comes alone
+        first = calls[0]  # a rank comes alone
+        decisions = len(calls) + (min(first.count, MAX_RANK) if isinstance(first, Rank) else 0)
         self.parts.append((submission, calls))
-        self.commands += commands
         self.cost += decisions * each
         self.nonces += decisions
         return decisions * each
+
+    def users(self) -> list[str]:
+        ids = (getattr(call, "user_id", None) for _, calls in self.parts for call in calls)
+        return [each for each in ids if isinstance(each, str)]
+
+    def prepare(self, people: dict[str, Person]) -> None:
+        compiled = self.compiled
+        for submission, calls in self.parts:
+            sender = Sender(submission.browser, people)
+            self.commands += [command_for(compiled, call, sender) for call in calls]
 
     def deliver(self, replies: list[bytes]) -> None:
         """Calls past the last reply did not run, and come again in the next round."""
@@ -65,6 +76,7 @@ class _Slice:
 class Dispatcher:
     def __init__(self, store: Store) -> None:
         self._backend, self._experiments = store.backend, store.experiments
+        self._aliases = store.aliases
         self._batchers: dict[tuple[str, bool], Batcher] = {}
 
     def serve(self, calls: Sequence[Call | Problem], *, browser: bool = False) -> list[Answer]:
@@ -132,7 +144,7 @@ class Dispatcher:
                 slices[submission.name] = _Slice(compiled)
             cost += slices[submission.name].take(submission)
 
-        refusals: dict[str, Refusal] = {}
+        refusals = self._prepare(slices)
         for (name, each), reply in zip(slices.items(), self._send(slices.values()), strict=True):
             if isinstance(reply, list):
                 self._name_left_out_arms(each)
@@ -152,6 +164,21 @@ class Dispatcher:
             if submission.name in refusals:
                 submission.failure = _for_callers(refusals[submission.name])
         return next((each for each in refusals.values() if isinstance(each, Unavailable)), None)
+
+    def _prepare(self, slices: dict[str, _Slice]) -> dict[str, Refusal]:
+        """Makes the commands. Removes and returns the slices whose users cannot be looked up."""
+        users = {name: each.users() for name, each in slices.items() if each.compiled.state.aliased}
+        people, refusals = {}, dict[str, Refusal]()
+        if users:
+            try:
+                people = self._aliases.people(set(chain.from_iterable(users.values())))
+            except Unavailable as unavailable:
+                refusals = {name: unavailable for name, some in users.items() if some}
+        for name in refusals:
+            del slices[name]
+        for each in slices.values():
+            each.prepare(people)
+        return refusals
 
     def _name_left_out_arms(self, answered: _Slice) -> None:
         """The first answer to a repeated request may name an arm that has since been left out."""

@@ -4,11 +4,13 @@ from typing import get_args
 
 from upperhand.model.calls import Answer, Call, Decision, Rank, Ranking, Reason, Receipt, Reward
 from upperhand.model.errors import Problem, problem
-from upperhand.serving.commands import Command, command_for, stand_ins
+from upperhand.serving.command import Command, Sender
+from upperhand.serving.commands import command_for, stand_ins
 from upperhand.store import layout
 from upperhand.store.compiled import Compiled
 
 IGNORED = Receipt("ignored")
+NO_DECISION_THEN = Receipt("ignored")  # the outcome came before the user's decisions
 UNKNOWN_DECISION = problem(
     "unknown_decision", "`decision_id` names no decision. Send it exactly as /select gave it."
 )
@@ -19,6 +21,10 @@ _OUTCOMES: dict[bytes, Receipt | Problem] = {
     b"counted": Receipt("counted"),
     b"duplicate": Receipt("duplicate"),
     b"ignored": IGNORED,
+    b"no_decision_then": NO_DECISION_THEN,
+    b"too_many_events": problem(
+        "conflict", "The decision has 1,000 events already. Send sums, or use a shorter window."
+    ),
     b"unknown_decision": UNKNOWN_DECISION,
     b"unknown_user": problem(
         "unknown_decision", "`user_id` has no decision here. Select with that `user_id` first."
@@ -39,7 +45,7 @@ _OUTCOMES: dict[bytes, Receipt | Problem] = {
 def answer(compiled: Compiled, call: Call, command: Command, reply: bytes) -> Answer:
     word, _, tickets = reply.partition(b":")
     if not tickets:
-        return command.problem or _OUTCOMES[word]
+        return command.problem if word == b"refused" and command.problem else _OUTCOMES[word]
     if isinstance(call, Rank):
         return _ranking(
             [_decision(compiled, _REASONS[word], *t) for t in _TICKET.iter_unpack(tickets)]
@@ -51,7 +57,7 @@ def fallback(compiled: Compiled | None, call: Call, browser: bool, cause: Proble
     """The safest arm that this worker knows of, or else `cause`."""
     if compiled is None or isinstance(call, Reward) or cause.status != 503:
         return cause
-    command = command_for(compiled, call, browser)
+    command = command_for(compiled, call, Sender(browser, {}))
     if command.problem:
         return command.problem
     arms = stand_ins(compiled, command.eligible, command.count or 1)

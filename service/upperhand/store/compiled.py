@@ -2,6 +2,7 @@
 
 import re
 import struct
+from base64 import b64encode
 from collections.abc import Iterable
 from hashlib import blake2s
 
@@ -32,6 +33,7 @@ class Config(Struct, omit_defaults=True):
     closed_before: int
     sticky: int
     period: int
+    grace: int = 0
     arms: list[int] | None = None  # the id in each seat, unless each id is its seat
     candidates: list[int] | None = None  # the enabled seats, unless all are
 
@@ -54,6 +56,10 @@ class Compiled:
         self.pinned_seat = seats.get(state.pinned or "", 0)
         self.halted = None if state.state == "running" else state.state
         self.segments = dict(zip(definition.segments, ids.segments, strict=True))
+        metric_ids = {metric.event: number for number, metric in enumerate(state.metrics, 1)}
+        self.metrics = {
+            each.event: (metric_ids[each.event], each) for each in definition.listed_metrics
+        }
 
         every_seat = [*seats.values()]
         self.config = Config(
@@ -71,6 +77,7 @@ class Compiled:
             enabled=self.set_id(self.enabled),
             arms_ever=ids.arms_ever,
             window=round(reward.window_seconds * 1000),
+            grace=round((reward.grace_seconds or 0) * 1000),
             closed_before=round(state.closed_before * 1000),
             sticky=round(definition.sticky_seconds * 1000),
             period=round(definition.period_seconds * 1000),
@@ -84,11 +91,15 @@ class Compiled:
 
     def horizon(self, now: float) -> float:
         """Decisions made before this time, in milliseconds, can no longer be rewarded."""
-        return max(self.config.closed_before, now - self.config.window)
+        return max(self.config.closed_before, now - self.config.window - self.config.grace)
 
     def digest(self, text: bytes) -> bytes:
         """72 bits, keyed so that no caller can aim at a bucket or at the holdout."""
         return blake2s(self._salt + text).digest()[:9]
+
+    def user_digest(self, user: str) -> bytes:
+        """As scripts have it: JSON gives them a command's digest in base64."""
+        return b64encode(self.digest(user.encode()))
 
     def set_id(self, arms: Iterable[str]) -> int:
         """Stands for these arms in this order. It is never 0, and has at most 48 bits."""

@@ -43,6 +43,7 @@ class Copies:
         self._backend, self._index = backend, index
         # Possibly stale: each script checks the version, and only a fallback goes without.
         self.known: dict[str, Compiled] = {}
+        self.revision = 0  # rises whenever `known` changes
         self._logged_at = -float(_LOG_EVERY)
         index.watch(self._reload)
 
@@ -77,6 +78,12 @@ class Copies:
             if isinstance(found, Compiled):
                 self._index.announce(name, EXPERIMENT_JOBS)
 
+    def _remember(self, name: str, compiled: Compiled | None) -> None:
+        if compiled:
+            self.known[name] = compiled
+        if compiled or self.known.pop(name, None):
+            self.revision += 1
+
     def _reload(self, subjects: Sequence[str]) -> None:
         """Reading others' changes lets a fallback here honour their pins and stops."""
         names, failure = [subject for subject in subjects if not subject.startswith(".")], None
@@ -95,7 +102,7 @@ class Copies:
             return reply
         version, stored_format, state, ids, migration = reply
         if not version:
-            self.known.pop(name, None)
+            self._remember(name, None)
             return unknown_experiment(name)
         known = self.known.get(name)
         if known and known.version == version:
@@ -110,7 +117,7 @@ class Copies:
             if found < layout.FORMAT:
                 state, ids = format1.state_and_ids(state)
             parts = stored.decode(state, ExperimentState), stored.decode(ids or b"", stored.Ids)
-            self.known[name] = Compiled(*parts, _NO_VERSION if refusal else version)
+            self._remember(name, Compiled(*parts, _NO_VERSION if refusal else version))
         except ValueError as error:
             refusal = refusal or Unreadable(what, f"holds what this release cannot read ({error})")
         if isinstance(refusal, Unreadable) and monotonic() > self._logged_at + _LOG_EVERY:

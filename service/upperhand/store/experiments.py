@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -21,7 +22,7 @@ from upperhand.model.reports import Summary
 from upperhand.store import layout, names, stored
 from upperhand.store.compiled import Compiled
 from upperhand.store.copies import AT_ONCE, Copies
-from upperhand.store.index import EXPERIMENT_JOBS, Index
+from upperhand.store.index import EXPERIMENT_JOBS, TRUST_SECONDS, Index
 from upperhand.store.redis.backend import Backend, Script, Unavailable
 
 log = logging.getLogger(__name__)
@@ -145,7 +146,7 @@ class Experiments(Copies):
 
     def delete(self, name: str) -> None:
         existed = self._backend.run("delete", [layout.key(name)])
-        self.known.pop(name, None)
+        self._remember(name, None)
         self.announce(name, exists=False)
         if not existed:
             raise unknown_experiment(name)
@@ -193,11 +194,13 @@ class Experiments(Copies):
         seen, words = was.version if was else "", chain.from_iterable(fields)
         if not self._backend.run("save", [layout.key(new.name)], seen, mode, *words):
             return False
-        self.known[new.name] = Compiled(new.without_names(), ids, version)
+        self._remember(new.name, Compiled(new.without_names(), ids, version))
         if not was or new.history != was.state.history:
             change = new.history[-1]
             log.info(change.detail, extra={"experiment": new.name, "action": change.action})
         self.announce(new.name)
+        if set(new.definition.events) - set(was.definition.events if was else ()):
+            time.sleep(TRUST_SECONDS)  # until every worker's /track must have seen this
         return True
 
 

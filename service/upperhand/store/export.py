@@ -16,7 +16,7 @@ from upperhand.store.experiments import Experiments, View
 from upperhand.store.log import LogPage, read_log
 from upperhand.store.redis.backend import Backend
 
-SHOWN = layout.USER_ID  # the kinds of attachment in a row
+SHOWN = layout.USER_ID + layout.EVENTS  # the kinds of attachment in a row
 
 Word = Literal["policy", "holdout", "returning"]
 _REASON_AND_POOL: dict[int, tuple[Word, Word]] = {
@@ -52,6 +52,7 @@ class Rows:
     def __init__(self, experiment: Experiment, compiled: Compiled, kept_from: float = 0) -> None:
         self._compiled, self._kept_from = compiled, kept_from
         self._arms, self._segments = ["", *experiment.arms], [None, *experiment.segments]
+        self._metrics = dict(enumerate(experiment.metrics, 1))
         self._user: str | None = None
 
     def of(self, page: LogPage) -> list[LoggedDecision]:
@@ -80,4 +81,16 @@ class Rows:
                     pool=pool_name,
                 )
             )
+            if self._metrics:
+                rows[-1].metrics = self._totals(page.attached[layout.EVENTS].get(number, b""))
         return rows
+
+    def _totals(self, events: bytes) -> dict[str, float]:
+        sums: dict[int, float] = {}
+        for metric, _, value in layout.EVENT.struct.iter_unpack(events):
+            sums[metric] = sums.get(metric, 0) + value
+        return {
+            metric.event: float(min(max(sums[number], metric.min), metric.max))
+            for number, metric in self._metrics.items()
+            if number in sums
+        }

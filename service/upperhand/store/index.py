@@ -12,6 +12,7 @@ from upperhand.store import layout
 from upperhand.store.redis.backend import Backend, Unavailable
 
 EXPERIMENT_JOBS = ("upkeep",)  # a change to an experiment makes each of these due for it
+TRUST_SECONDS = 0.05  # for which /track trusts a poll; listeners.py says why
 LONGEST_WAIT = 600  # seconds that a job may ask to wait
 
 
@@ -62,7 +63,14 @@ class Index:
         ends, wait, *subjects = self._backend.run("lease", [layout.due(job)], count, *times)
         return Lease([each.decode() for each in subjects], ends, wait / 1000 if wait >= 0 else None)
 
-    def release(self, job: str, subject: str, lease: Lease, wait: float | None) -> None:
-        """The job is due again in `wait` seconds or, for None, once the subject is announced."""
-        again = "" if wait is None else round(min(wait, LONGEST_WAIT) * 1000)
-        self._backend.run("release", [layout.due(job)], subject, lease.ends, again)
+    def schedule(
+        self, job: str, subject: str, wait: float | None, lease: Lease | None = None
+    ) -> None:
+        """The job is due in `wait` seconds or, for None, once the subject is announced.
+
+        With a lease, this ends it, unless the subject has been announced or taken since.
+        """
+        delay = "" if wait is None else round(min(wait, LONGEST_WAIT) * 1000)
+        self._backend.run(
+            "schedule", [layout.due(job)], subject, delay, lease.ends if lease else ""
+        )

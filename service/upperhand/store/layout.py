@@ -13,6 +13,7 @@ FORMAT = 2
 
 # The index has one hash tag, so that a script can change all of it on Redis Cluster.
 CHANGED = "upperhand:{.index}:changed"  # experiments, scored by when they last changed
+ALIASES = "upperhand:{.index}:aliases"
 
 # The counters of an experiment. A later release may append to them.
 HEAD = Layout(
@@ -51,7 +52,10 @@ ATTACHMENT = Layout(slot="u1", length="u3")
 USER_ID = "i"
 PREVIOUS = "b"  # a REFERENCE to the same user's decision before this one
 ELIGIBLE = "g"  # a REFERENCE to the eligible set, unless that was every enabled arm
-ATTACHMENTS = USER_ID + PREVIOUS + ELIGIBLE
+EVENTS = "v"  # an EVENT for each that was counted
+PERSONAL = USER_ID + PREVIOUS  # erased with the user
+ATTACHMENTS = PERSONAL + ELIGIBLE + EVENTS
+EVENT = Layout(metric="u1", id="u6", value="f8")
 REFERENCE = Layout(to="u6")
 
 # Period 0 holds the totals, by pool and arm.

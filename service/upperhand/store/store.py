@@ -2,16 +2,21 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TypeVar
 
+from upperhand.model.definition import Definition
 from upperhand.model.evidence import Evidence
 from upperhand.model.experiment import Experiment
 from upperhand.model.reports import LoggedDecision, Stats
 from upperhand.store import counts, export, layout
+from upperhand.store.aliases import Aliases
 from upperhand.store.experiments import Experiments
 from upperhand.store.index import Index
 from upperhand.store.keys import NamedKeys
+from upperhand.store.listeners import Listeners
 from upperhand.store.redis.backend import Backend, Script, Unavailable
+from upperhand.store.users import Users
 from upperhand.threads import aside
 
 T = TypeVar("T")
@@ -25,9 +30,20 @@ class Store:
         self.index = Index(self.backend)
         self.keys = NamedKeys(self.backend, self.index)  # first, so that it hears of changes first
         self.experiments = experiments = Experiments(self.backend, self.index)
-        self.put, self.act, self.delete = experiments.put, experiments.act, experiments.delete
+        self.listeners = Listeners(self.index, experiments)
+        self.aliases = Aliases(self.backend, experiments)
+        self.users = Users(self.backend, self.index, experiments, self.aliases)
+        self.act, self.delete = experiments.act, experiments.delete
         self.summaries = experiments.summaries
         self._analysing = threading.Lock()
+
+    def put(self, name: str, definition: Definition) -> tuple[Experiment, bool]:
+        """The experiment under `definition`, and whether that created it."""
+        experiment, created = self.experiments.put(name, definition)
+        if created:
+            with suppress(Unavailable):  # upkeep tries again
+                self.aliases.mark(name)
+        return experiment, created
 
     def get(self, name: str) -> Experiment:
         return self.experiments.whole_view(name)[0]

@@ -20,6 +20,8 @@ from upperhand.web import (
     openapi,
     operations,
     script,
+    tracking,
+    users,
 )
 from upperhand.web.access import Access, needs_of
 from upperhand.web.bodies import BULK_LIMIT, reply
@@ -65,7 +67,8 @@ def build(store: Store, dispatcher: Dispatcher, keys: Keys, access: Access) -> F
     app.url_map.merge_slashes = False
     app.register_blueprint(calls.blueprint(dispatcher))
     app.register_blueprint(ofrep.blueprint(store, dispatcher))
-    for module in (experiments, named_keys, operations):
+    app.register_blueprint(tracking.blueprint(store, dispatcher))
+    for module in (experiments, named_keys, operations, users):
         app.register_blueprint(module.blueprint(store))
     app.register_blueprint(openapi.blueprint())
     app.register_blueprint(script.blueprint())

@@ -22,6 +22,7 @@ def blueprint(dispatcher: Dispatcher) -> Blueprint:
         who = caller()
         if who.experiments is not None:
             calls = [_within_reach(who, call) for call in calls]
+        metrics.count_placeholders(calls)
         return dispatcher.serve(calls, browser=who.is_browser)
 
     def single(kind: type[Call]) -> Response:

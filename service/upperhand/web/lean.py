@@ -8,7 +8,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from flask import Flask, Request, Response
 from werkzeug.routing import MapAdapter, Rule
 
-_TRAFFIC = ("/select", "/rank", "/reward", "/ofrep/")  # none of these routes builds a URL
+_TRAFFIC = ("/select", "/rank", "/reward", "/track", "/ofrep/")  # none of these routes builds a URL
 
 
 class _Matched(MapAdapter):

@@ -4,14 +4,16 @@ import os
 from collections import Counter as Frequencies
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import get_args, get_type_hints
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from upperhand.model.calls import Answer, Decision, Ranking, Reason, Receipt
+from upperhand.model.calls import Answer, Credits, Decision, Ranking, Reason, Receipt
 from upperhand.model.errors import STATUS, Problem
+from upperhand.model.ids import PLACEHOLDERS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
@@ -37,6 +39,12 @@ def _fallbacks() -> Counter:
     return Counter("upperhand_fallbacks", "Arms served without Redis", registry=_OWN)
 
 
+@cache
+def _placeholders() -> Counter:
+    meaning = 'Calls served as anonymous, because their user id was such as "undefined"'
+    return Counter("upperhand_placeholder_ids", meaning, registry=_OWN)
+
+
 def share(folder: Path) -> None:
     """Sum this process's metrics with those of every other that is given `folder`."""
     folder.mkdir(0o700, exist_ok=True)
@@ -55,6 +63,7 @@ def start_at_zero(routes: Iterable[str]) -> None:
     for route in routes:
         _latency(route)
     _fallbacks()
+    _placeholders()
 
 
 def count(answer: Answer, times: int = 1) -> None:
@@ -78,6 +87,21 @@ def count_all(answers: Sequence[Decision | Receipt | Problem]) -> None:
     ]
     for kind, times in Frequencies(kinds).items():
         count(answers[kinds.index(kind)], times)
+
+
+def count_tracked(answers: Sequence[Credits | Problem]) -> None:
+    """Once for each experiment that an outcome reached."""
+    words = (
+        each.results.values() if isinstance(each, Credits) else [each.code] for each in answers
+    )
+    for word, times in Frequencies(chain.from_iterable(words)).items():
+        (_refusals if word in STATUS else _rewards)(word).inc(times)
+
+
+def count_placeholders(calls: Iterable[object]) -> None:
+    for call in calls:
+        if getattr(call, "user_id", None) in PLACEHOLDERS:
+            _placeholders().inc()
 
 
 def observe(route: str, seconds: float) -> None:

@@ -36,6 +36,7 @@ def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
             # SDKs evaluate a flag many times a page, and each would count as a visitor.
             metrics.count(_NO_USER)
             return reply(FlagFailure("TARGETING_KEY_MISSING", _NO_USER.detail, name), 400)
+        metrics.count_placeholders([context.select(name, None)])
         (answer,) = dispatcher.serve([context.select(name, context.preview)], browser=browser)
         if isinstance(answer, Problem):
             return _failed(answer)

@@ -13,12 +13,14 @@ from upperhand.model.calls import (
     Answers,
     ArmChoice,
     Batch,
+    Credits,
     Decision,
     Rank,
     Ranking,
     Receipt,
     Reward,
     Select,
+    Track,
 )
 from upperhand.model.definition import Definition
 from upperhand.model.differences import DryRun
@@ -29,6 +31,7 @@ from upperhand.model.ofrep import Flag, FlagFailure, FlagRequest, Flags
 from upperhand.model.reports import Health, Listing, Stats
 from upperhand.model.results import Results
 from upperhand.model.text import Name
+from upperhand.model.users import Alias, Erased, Linked, User, UserRecord
 from upperhand.web.access import Needs, allow, needs_of
 from upperhand.web.bodies import reply
 
@@ -71,6 +74,16 @@ _OPERATIONS = [
                _Many(Answers, (Decision, Problem)), _Many(Batch, (Select,)), ()),
     _Operation("rewardBatch", "POST /reward/batch", "Report many outcomes",
                _Many(Answers, (Receipt, Problem)), _Many(Batch, (Reward,)), ()),
+    _Operation("track", "POST /track", "Report an outcome to every experiment that names it",
+               Credits, Track, ()),
+    _Operation("trackBatch", "POST /track/batch", "Track many outcomes",
+               _Many(Answers, (Credits, Problem)), _Many(Batch, (Track,)), ()),
+    _Operation("aliasUser", "POST /users/alias", "Link a guest's id to a user",
+               Linked, Alias, (409,)),
+    _Operation("lookUpUser", "POST /users/lookup", "Read all that is stored about a user",
+               UserRecord, User, (409,)),
+    _Operation("eraseUser", "POST /users/erase", "Erase a user's ids and contexts",
+               Erased, User, (409,)),
     _Operation("listExperiments", "GET /experiments", "List the experiments", Listing,
                errors=()),
     _Operation("putExperiment", f"PUT {_ONE}", "Create or update an experiment",

@@ -6,7 +6,7 @@ local ticket, unpack = LAYOUT.TICKET.pack, struct.unpack
 
 local UNKNOWN = 0 / 0
 local nonces, nonce_at = ARGV[3], 1
-local decision = LAYOUT.DECISION.blank
+local decision = {}
 
 local function note_eligible(command, number)
   require("store.lua.records.attachments").refer(LAYOUT.ELIGIBLE, number, command.eligible_set)

@@ -1,44 +1,63 @@
--- The rules of a reward that need stored data. serving/commands.py has those that come before.
+-- Finds the decision that an outcome belongs to. credit.lua then counts it.
 local head, log = require("store.lua.records.head"), require("store.lua.records.log")
-local counts, experiment = require("store.lua.records.counts"), require("store.lua.records.experiment")
-local attachments = require("store.lua.records.attachments")
+local experiment, credit = require("store.lua.records.experiment"), require("serving.lua.credit")
 
-local function credit(decision, reward)
-  local default, position = experiment.config.rules.default, decision.position
-  local first_slot = decision.number - math.max(position - 1, 0)
-  decision.reward, decision.eligible = reward, attachments.referred(LAYOUT.ELIGIBLE, first_slot) or 0
-  log.write(decision)
-  head.outcomes = head.outcomes + 1
-  counts.credit(decision, 0, nil, reward - default)
-  if decision.pool ~= LAYOUT.POLICY then return end
-  local seat = experiment.seat_for_learning(decision.arm)
-  experiment.learner.learn(seat, decision.segment, position, decision.time / 1000, reward,
-    head.now / 1000)
-end
+local LOOK_BACK = 100 -- of one id's decisions, which bounds the work for one outcome
 
-return function(command)
-  local user = command.digest and require("store.lua.records.users").get(command.digest)
-  local named, config = user or command, experiment.config
-  if not named.number then return "unknown_user" end
-  if named.number < head.base then return "before_reset" end
-  if user and user.diverted_at > 0 then return "ignored" end
-  local decision = log.read(named.number)
-  local forged = named.number >= head.next or not named.arm or named.arm > config.arms_ever
-    or decision and not user and (decision.nonce ~= command.nonce or decision.arm ~= command.arm)
+local function by_id(command)
+  local number = command.number or 0
+  if number < head.base then return "before_reset" end
+  local decision = log.read(number)
+  local forged = number >= head.next or not command.arm or command.arm > experiment.config.arms_ever
+    or decision and (decision.nonce ~= command.nonce or decision.arm ~= command.arm)
   if forged then return "unknown_decision" end
-  if command.age and decision and decision.time > head.now - command.age then return "ignored" end
-  local rewarded = decision and decision.reward == decision.reward -- NaN until then
-  local rules = config.rules
-  local gain = command.reward - rules.default
-  if not decision or decision.time < experiment.horizon or decision.period <= head.folded then
-    if not rewarded then counts.lose(named.arm, LAYOUT.LATE, 0, nil, gain) end
-    return "late"
-  end
-  if rewarded then return "duplicate" end
-  if command.reward < rules.min or command.reward > rules.max then
-    counts.lose(decision.arm, LAYOUT.OUT_OF_RANGE, 0, nil, gain)
-    return "refused"
-  end
-  credit(decision, command.reward)
-  return "counted"
+  if not decision then return credit.late(command, command.arm) end
+  return credit.add(command, decision)
 end
+
+-- The newest of a user's kept decisions, from number `from` back, that `wanted` accepts.
+local function newest(from, wanted)
+  local users, number = require("store.lua.records.users"), from
+  for _ = 1, LOOK_BACK do
+    local decision = number and log.read(number)
+    if not decision or wanted(decision) then return decision end
+    number = users.previous(number)
+  end
+end
+
+-- An event is counted once for a person, though their decision or their id has changed since.
+local function counted_elsewhere(command, records, decision)
+  local events = require("store.lua.records.events")
+  local function holds_it(other)
+    return other.number ~= decision.number
+      and events.read(other, command.metric or 0, command.event).seen
+  end
+  for _, user in ipairs(records) do
+    if newest(user.latest, holds_it) then return true end
+  end
+end
+
+local function by_user(command)
+  local records, time = require("serving.lua.person").records(command), head.now - (command.age or 0)
+  local function held_then(decision) return decision.position == 0 and decision.time <= time end
+  local closed, expired, came_later
+  for _, user in ipairs(records) do
+    if user.number > 0 then
+      if user.diverted_at > 0 and user.diverted_at <= time then return "ignored" end
+      local decision = newest(user.number, held_then)
+      if decision and credit.is_open(decision, command) then
+        if command.event and counted_elsewhere(command, records, decision) then
+          return "duplicate"
+        end
+        return credit.add(command, decision)
+      end
+      closed = closed or decision
+      if user.number < head.first then expired = expired or user else came_later = true end
+    end
+  end
+  if closed then return credit.late(command, closed.arm, closed) end
+  if came_later then return "no_decision_then" end
+  return expired and credit.late(command, expired.arm) or "unknown_user"
+end
+
+return function(command) return (command.digest and by_user or by_id)(command) end

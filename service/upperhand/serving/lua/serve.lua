@@ -19,6 +19,7 @@ local STEPS = {
   select = function() return require("serving.lua.select").select end,
   show = function() return require("serving.lua.select").show end,
   preview = function() return require("serving.lua.select").preview end,
+  defer = function() return require("serving.lua.select").defer end,
   rank = function() return require("serving.lua.rank") end,
   reward = function() return require("serving.lua.reward") end,
   -- The worker has refused this call, and asks only whether it knew the latest definition.
@@ -26,6 +27,7 @@ local STEPS = {
 }
 local REFUSALS = {
   refused = true, unknown_user = true, unknown_decision = true, before_reset = true, late = true,
+  too_many_events = true,
 }
 local steps = {}
 

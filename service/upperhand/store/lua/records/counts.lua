@@ -66,7 +66,8 @@ function counts.pull(decision)
 end
 
 local function restate(cell, old, new)
-  if not old then cell.rewards, old = cell.rewards + 1, 0 end
+  cell.rewards = cell.rewards + (new and 1 or 0) - (old and 1 or 0)
+  old, new = old or 0, new or 0
   cell.gain, cell.squares = cell.gain + (new - old), cell.squares + (new * new - old * old)
 end
 
@@ -78,6 +79,7 @@ function counts.credit(decision, metric, old, new)
 end
 
 -- The same for a gain that was not counted. `cause` is one of the pools for lost rewards.
+-- `new` is nil once nothing is lost any more.
 function counts.lose(arm, cause, metric, old, new)
   restate(change(0, arm, 0, 0, cause, metric, 0, 0), old, new)
 end

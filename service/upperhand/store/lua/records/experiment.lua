@@ -4,7 +4,7 @@
 -- place among the listed arms: `config.arms[seat]` is the id.
 local head, memory = require("store.lua.records.head"), require("store.lua.records.memory")
 local learners = require("policies.learner")
-local experiment = { config = false, learner = false, horizon = 0 }
+local experiment = { config = false, learner = false, horizon = 0, reporting_horizon = 0 }
 local seats
 
 local function open_learner(config, seating)
@@ -23,8 +23,10 @@ function experiment.open(config)
   config.arms = config.arms or counting_to(config.listed)
   config.candidates = config.candidates or counting_to(config.listed)
   experiment.config, seats = config, nil
-  -- Decisions made before the horizon are past their reward window.
+  -- Decisions made before the horizon are past their reward window, and then past its grace.
   experiment.horizon = math.max(config.closed_before, head.now - config.window)
+  experiment.reporting_horizon =
+    math.max(config.closed_before, head.now - config.window - (config.grace or 0))
   open_learner(config, config.seating)
 end
 

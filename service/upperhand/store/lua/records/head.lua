@@ -9,7 +9,7 @@ local SMALL_STEP = 10000
 
 local time = redis.call("TIME")
 local clock = time[1] * 1000 + math.floor(time[2] / 1000) + ARGV[1]
-local head = LAYOUT.HEAD.blank
+local head = unpack(BLANK, 1)
 
 hash.on_open(function()
   local stored = hash.get("head")
