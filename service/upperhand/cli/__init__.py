@@ -22,6 +22,7 @@ _COMMANDS = {
     "reset": ("experiments", "Erase an experiment's counts, users and decisions."),
     "delete": ("experiments", "Erase an experiment."),
     "keys": ("keys", "Create, list and revoke named keys."),
+    "track": ("track", "Import outcomes from a CSV file."),
     "backup": ("backup", "Write all experiments to a file."),
     "restore": ("backup", "Read experiments from a backup."),
 }

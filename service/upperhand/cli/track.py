@@ -1,0 +1,156 @@
+"""`upperhand track`: imports outcomes from a file."""
+
+import sys
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, tzinfo
+from itertools import islice
+from zoneinfo import ZoneInfo
+
+import click
+import msgspec
+
+from upperhand.cli.options import columns_option
+from upperhand.cli.outcome_file import OPTIONAL, REQUIRED, Body, outcomes
+from upperhand.cli.remote import json_option, with_client
+from upperhand.cli.terminal import Progress, plain, say, say_json
+from upperhand.client import Client, Unavailable
+from upperhand.model.calls import MAX_BATCH
+from upperhand.model.errors import Problem, quoted
+from upperhand.tables import RowError, Table, TableError
+
+_IN_FLIGHT = 2  # batches, so that the service works while the next is read
+_PAUSES = (0.2, 0.5, 1, 2, 4, 8, 15)  # seconds between attempts, which outlast a failover
+_EVENTS_WATCHED = 1000
+
+Batch = list[tuple[int, Body]]
+Answers = list[dict[str, str] | Problem]
+
+
+def _zone(name: str) -> tzinfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise click.BadParameter(f"{quoted(name)} is no zone: write one as Europe/Paris") from None
+
+
+@click.command()
+@click.argument("file")
+@columns_option("user_id=customer,value=total")
+@click.option(
+    "--timezone", metavar="ZONE", type=_zone, help="Of times that name none. [default: UTC]"
+)
+@click.option("--date-order", type=click.Choice(["dmy", "mdy"], False), help="For 01/02/2027.")
+@json_option
+@with_client
+def track(
+    client: Client,
+    file: str,
+    columns: dict[str, str],
+    timezone: tzinfo | None,
+    date_order: str | None,
+    as_json: bool,
+) -> None:
+    """Import outcomes: a row for each, with user_id, event, and perhaps value, event_id and time.
+
+    It is safe to run twice. Exits with 1 if a row was refused.
+    """
+    try:
+        with (
+            Progress("Importing") as progress,
+            Table(file, REQUIRED, OPTIONAL, columns=columns, progress=progress) as table,
+        ):
+            summary = _Summary(table)
+            rows = outcomes(table, timezone or UTC, date_order, summary.refuse)
+            for batch, answers in _sent(client, rows):
+                summary.add(batch, answers)
+    except TableError as error:
+        raise click.ClickException(plain(str(error))) from None
+    summary.say(as_json)
+    if summary.rows["refused"]:
+        sys.exit(1)
+
+
+def _sent(client: Client, rows: Iterator[tuple[int, Body]]) -> Iterator[tuple[Batch, Answers]]:
+    waiting: deque[tuple[Batch, Future[Answers]]] = deque()
+    answered = False
+    with ThreadPoolExecutor(_IN_FLIGHT) as threads:
+        while (batch := list(islice(rows, MAX_BATCH))) or waiting:
+            if len(waiting) == _IN_FLIGHT or not batch:
+                oldest, answers = waiting.popleft()
+                yield oldest, answers.result()
+                answered = True
+            if batch:
+                waiting.append((batch, threads.submit(_send_patiently, client, batch, answered)))
+
+
+def _send_patiently(client: Client, batch: Batch, patient: bool) -> Answers:
+    """Every row has an event id, so a batch may be sent again. Before any answer, the address
+    itself may be wrong, so there is no waiting for it.
+    """
+    for pause in _PAUSES:
+        try:
+            answers = _send(client, batch)
+            if not any(isinstance(each, Problem) and each.status >= 500 for each in answers):
+                return answers
+        except Unavailable:
+            if not patient:
+                raise
+        time.sleep(pause)
+    return _send(client, batch)
+
+
+def _send(client: Client, batch: Batch) -> Answers:
+    now, bodies = time.time(), [dict(body) for _, body in batch]
+    for body in bodies:
+        if "time" in body:
+            body["age_seconds"] = max(now - body.pop("time"), 0)
+    return client.track_batch(bodies)
+
+
+class _Summary:
+    """A row is refused if any experiment refused it, or else counted if any counted it."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self.rows = Counter(counted=0, duplicate=0, unmatched=0, refused=0)
+        self._matched: dict[str, bool] = {}  # by event
+
+    def refuse(self, error: RowError) -> None:
+        self.rows["refused"] += 1
+        click.echo(plain(str(error)), file=sys.stderr)
+
+    def add(self, batch: Batch, answers: Answers) -> None:
+        for (number, body), answer in zip(batch, answers, strict=True):
+            if isinstance(answer, Problem):
+                self.refuse(self._table.error(answer.detail, number))
+                continue
+            results, event = set(answer.values()) - {"ignored"}, body["event"]
+            if event in self._matched or len(self._matched) < _EVENTS_WATCHED:
+                self._matched[event] = self._matched.get(event) or bool(results)
+            if refusals := results - {"counted", "duplicate"}:
+                causes = (
+                    f"{name} refused it: {code}"
+                    for name, code in answer.items()
+                    if code in refusals
+                )
+                self.refuse(self._table.error("; ".join(causes), number))
+            else:
+                self.rows[min(results, default="unmatched")] += 1
+
+    def say(self, as_json: bool) -> None:
+        rows, idle = self.rows, [event for event, matched in self._matched.items() if not matched]
+        if as_json:
+            say_json(msgspec.json.encode({"rows": rows.total(), **rows, "unmatched_events": idle}))
+            return
+        say(
+            f"{rows.total():,} rows: {rows['counted']:,} counted, {rows['duplicate']:,} already "
+            f"counted, {rows['unmatched']:,} with no open decision, {rows['refused']:,} refused"
+        )
+        if idle:
+            say(
+                f"No row matched a decision for {', '.join(map(quoted, idle[:10]))}. An experiment "
+                "must name the event, and events and ids are compared exactly, letter case too."
+            )
