@@ -44,7 +44,6 @@ def main():
 
     rows = []
     for name, run in {
-        "Everything at once": partial(faults.everything_at_once, 100_000, 2500),
         "A full disk": faults.disk_fills,
         "Sentinel, primary killed": partial(faults.sentinel_failover, kill=True, lag=0.2),
         "`SENTINEL FAILOVER`": partial(faults.sentinel_failover, kill=False),

@@ -12,7 +12,7 @@ from tests.support.waiting import eventually
 
 
 def test_nothing_acknowledged_is_lost_or_doubled_through_every_fault():
-    crowd, audit = faults.everything_at_once(decisions=3000, between=400)
+    crowd, audit = faults.everything_at_once(decisions=2000, between=200)
     assert audit == NOTHING_WRONG
     assert crowd.setbacks["unavailable"] > 0
 

@@ -54,16 +54,18 @@ class Crowd:
     def _run(self):
         try:
             while not self._stopping:
-                numbers = [next(self._numbers) for _ in range(self._batch)]
-                calls = [{"experiment": self.experiment.name, "request_id": n} for n in numbers]
-                ids = [each["decision_id"] for each in self._insist("/select", calls)]
-                self.decisions += ids
-                receipts = self._insist("/reward", [{"decision_id": each} for each in ids])
-                for each, receipt in zip(ids, receipts, strict=True):
-                    self.rewarded += [each] * ("result" in receipt)
-                    self.counted[each] += receipt.get("result") == "counted"
+                self._visit([next(self._numbers) for _ in range(self._batch)])
         except Exception as error:
             self._errors.append(error)
+
+    def _visit(self, numbers):
+        calls = [{"experiment": self.experiment.name, "request_id": n} for n in numbers]
+        ids = [each["decision_id"] for each in self._insist("/select", calls)]
+        self.decisions += ids
+        receipts = self._insist("/reward", [{"decision_id": each} for each in ids])
+        for each, receipt in zip(ids, receipts, strict=True):
+            self.rewarded += [each] * ("result" in receipt)
+            self.counted[each] += receipt.get("result") == "counted"
 
     def _insist(self, path, calls):
         def attempt():
@@ -71,7 +73,8 @@ class Crowd:
                 if len(calls) == 1:
                     answers = [self._api.send("POST", path, calls[0]).json]
                 else:
-                    answers = self._api.ok("POST", f"{path}/batch", {"requests": calls})["results"]
+                    reply = self._api.send("POST", f"{path}/batch", {"requests": calls})
+                    answers = [reply.json] if reply.status == 503 else reply.json["results"]
             except (OSError, http.client.HTTPException):
                 self.setbacks["connection"] += 1
                 return None

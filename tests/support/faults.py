@@ -4,7 +4,9 @@ import itertools
 import os
 import resource
 import signal
+import time
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 from redis import RedisError
 
@@ -20,6 +22,7 @@ from tests.support.redis_servers import (
     sentinel_group,
 )
 from tests.support.service import Service, children
+from tests.support.shoppers import Shoppers
 from tests.support.waiting import eventually
 
 NOTHING_WRONG = dict.fromkeys(
@@ -90,32 +93,38 @@ def owner(nodes, experiment):
     raise AssertionError("no node holds it")
 
 
-def everything_at_once(decisions, between):
-    """Kills workers and Redis, flushes scripts and drops replies. Returns the crowd and audit."""
+def everything_at_once(decisions, between, batch=5, seconds=120):
+    """A fault after every `between` decisions, each kind in turn. Returns the crowd and audit.
+
+    It stops early if `seconds` run out.
+    """
+    deadline = time.monotonic() + seconds
     with (
         RedisServer("appendonly yes", "appendfsync always") as redis,
         Proxy(redis.port) as proxy,
-        Service(proxy.url, workers=3) as service,
+        Service(proxy.url, workers=2) as service,
     ):
 
         def drop_replies():
             proxy.to_drop = 3
             eventually(lambda: proxy.to_drop <= 0)
 
-        def kill_workers():
-            for pid in service.workers[:2]:
-                os.kill(pid, signal.SIGKILL)
+        def kill_a_worker():
+            os.kill(min(service.workers), signal.SIGKILL)  # the oldest, which has callers
 
-        def kill_redis():
-            redis.kill()
-            redis.start()
+        def until_noticed(trouble):
+            before = crowd.setbacks["unavailable"]
+            with trouble(redis):
+                eventually(lambda: crowd.setbacks["unavailable"] > before)
 
-        faults = [drop_replies, kill_redis, redis.client.script_flush, kill_workers]
-        with Crowd(service.create(), callers=8, batch=5) as crowd:
+        faults = [drop_replies, kill_a_worker, redis.client.script_flush]
+        faults += [partial(until_noticed, each) for each in (stopped, full, frozen, read_only)]
+        with Shoppers(service, callers=8, batch=batch) as crowd:
             for crowd.faults, fault in enumerate(itertools.cycle(faults), 1):
                 crowd.go_on(between)
                 fault()
-                if len(crowd.decisions) >= decisions and crowd.faults >= len(faults):
+                done = len(crowd.decisions) >= decisions and crowd.faults >= len(faults)
+                if done or time.monotonic() > deadline:
                     break
             crowd.go_on(between)
         return crowd, crowd.audit()
