@@ -15,6 +15,7 @@ from tests.support.crowd import Crowd
 from tests.support.redis_servers import RedisServer
 from tests.support.service import Service
 from upperhand.model.errors import Refusal
+from upperhand.store.backup import file as backup_file
 from upperhand.store.backup import transfer as backup
 
 DATA = Path(__file__).parent.parent / "data"
@@ -75,6 +76,25 @@ def test_a_backup_under_traffic_is_of_one_instant(tmp_path):
         assert periods.counts[:, 0].sum() == crowd.experiment.stats()["total_pulls"]
 
 
+def test_aliases_are_restored_and_an_erased_person_is_not_in_the_file(api, tmp_path):
+    experiment, path = api.create(), tmp_path / "file"
+    held = experiment.select(user_id="guest-1")
+    experiment.select(user_id="guest-to-erase")
+    api.alias("ann", "guest-1")
+    api.alias("user-to-erase", "guest-to-erase")
+    api.ok("POST", "/users/erase", {"user_id": "user-to-erase"})
+    backup.back_up(api.store.backend, path)
+    lines = list(backup_file.read(path))
+    assert ("guest-1" in str(lines), "to-erase" in str(lines)) == (True, False)
+    with RedisServer() as redis, LocalApi(redis.url) as target:
+        earlier = target.create()
+        guests = earlier.select(user_id="guest-1")
+        backup.restore(target.store.backend, path)
+        for each, decision in ((Experiment(target, experiment.name), held), (earlier, guests)):
+            assert each.select(user_id="ann")["decision_id"] == decision["decision_id"]
+        assert target.alias("bob", "guest-1").status == 409
+
+
 def test_upkeep_clears_what_an_abandoned_backup_leaves(local):
     experiment, decisions = populated(local)
     key, redis = f"upperhand:{{{experiment.name}}}", local.store.backend.client
@@ -91,7 +111,7 @@ KILLED_BACKUP = """
 import os, pathlib, sys
 from upperhand.store.backup import transfer
 from upperhand.store.redis.backend import Backend
-transfer.Run = lambda *_: os._exit(9)
+transfer.Run = type("Fatal", (), {"__init__": lambda *_: os._exit(9)})
 transfer.back_up(Backend(sys.argv[1]), pathlib.Path(sys.argv[2]))
 """
 

@@ -1,4 +1,4 @@
-"""The backup file: gzipped JSON lines. A header, each experiment's fields in runs, then an end."""
+"""The backup file: gzipped JSON lines. A header, runs of fields and of aliases, then an end."""
 
 import fcntl
 import gzip
@@ -35,11 +35,17 @@ class Run(Struct, tag="fields"):
     fields: list[tuple[bytes, bytes]]
 
 
+class Links(Struct, tag="aliases"):
+    """Some aliases: each is a user, their alias, and when the two were linked."""
+
+    links: list[tuple[str, str, int]]
+
+
 class _End(Struct, tag="end"):
     runs: int
 
 
-def write(path: Path, runs: Iterable[Run]) -> None:
+def write(path: Path, runs: Iterable[Run | Links]) -> None:
     """`path` is replaced only by a whole backup, which only its owner can read."""
     _remove_abandoned_drafts(path.parent)
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=_DRAFT)
@@ -74,15 +80,15 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def read(path: Path) -> Iterator[Run]:
+def read(path: Path) -> Iterator[Run | Links]:
     """Damage may show only at the end, where gzip keeps its checksum."""
     try:
         with gzip.open(path) as file:
             header = msgspec.json.decode(file.readline(4096), type=_Header)
             if header.format > layout.FORMAT:
                 raise Unreadable.format(str(path), header.format)
-            decode, count = msgspec.json.Decoder(Run | _End).decode, 0
-            while isinstance(line := decode(file.readline(_LONGEST_LINE)), Run):
+            decode, count = msgspec.json.Decoder(Run | Links | _End).decode, 0
+            while not isinstance(line := decode(file.readline(_LONGEST_LINE)), _End):
                 yield line
                 count += 1
             if line.runs != count or file.read(1):

@@ -10,8 +10,9 @@ from typing import Any
 
 from upperhand.model.errors import Refusal
 from upperhand.store import layout
+from upperhand.store.aliases import Aliases
 from upperhand.store.backup import file as backup_file
-from upperhand.store.backup.file import Run
+from upperhand.store.backup.file import Links, Run
 from upperhand.store.experiments import Experiments
 from upperhand.store.index import Index
 from upperhand.store.migration import format1
@@ -24,7 +25,7 @@ _ESSENTIAL = {b"version", b"format", b"experiment", b"head"}
 def back_up(
     backend: Backend, path: Path, on_wait: Callable[[str], None] = lambda _: None
 ) -> list[str]:
-    """Write every experiment, each as it was at one instant. Returns their names.
+    """Write every experiment, each as it was at one instant, and the aliases. Returns the names.
 
     `on_wait` is told of an experiment that another backup has to let go of first.
     """
@@ -34,7 +35,7 @@ def back_up(
     stored = (key.decode()[len("upperhand:{") : -1] for key in backend.scan(layout.key("*")))
     names = sorted(name for name in {*stored, *experiments.names()} if not name.startswith("."))
 
-    def runs() -> Iterator[Run]:
+    def runs() -> Iterator[Run | Links]:
         for name in names:
             format1.migrate(backend, name)
             found = experiments.load_all([name])[name]
@@ -44,6 +45,8 @@ def back_up(
                 if written[-1:] != [name]:
                     written.append(name)
                 yield run
+        # Last, so that every link that an experiment has acted on is among them.
+        yield from map(Links, Aliases(backend, experiments).dump())
 
     backup_file.write(path, runs())
     return written
@@ -64,15 +67,19 @@ def restore(backend: Backend, path: Path) -> list[str]:
     for abandoned in backend.scan(f"{layout.key('*')}{staging}*"):
         backend.run("delete", [abandoned.decode()])
     suffix = staging + secrets.token_hex(4)
+    experiments = Experiments(backend, Index(backend))
+    aliases, linked = Aliases(backend, experiments), False
     copies: dict[str, str] = {}
     try:
         for run in backup_file.read(path):
-            if run.experiment in present:
-                continue
-            first = run.experiment not in copies
-            copy = copies.setdefault(run.experiment, layout.key(run.experiment) + suffix)
-            if not backend.run("stage", [copy], int(first), *chain.from_iterable(run.fields)):
-                raise Unavailable("evicts keys, and has no room for this backup")
+            if isinstance(run, Links):  # after every field, and before any user can be served
+                aliases.load(run.links)
+                linked = True
+            elif run.experiment not in present:
+                first = run.experiment not in copies
+                copy = copies.setdefault(run.experiment, layout.key(run.experiment) + suffix)
+                if not backend.run("stage", [copy], int(first), *chain.from_iterable(run.fields)):
+                    raise Unavailable("evicts keys, and has no room for this backup")
         for number, name in enumerate(names, 1):
             if name in copies:
                 backend.run("progress", [note], max(number, len(placed)))
@@ -80,8 +87,11 @@ def restore(backend: Backend, path: Path) -> list[str]:
                     backend.run("progress", [note], number - 1)
                     raise _exists([name])
                 del copies[name]
-            Experiments(backend, Index(backend)).announce(name)
+            experiments.announce(name)
             format1.migrate(backend, name)
+            aliases.mark(name)
+        if linked:
+            aliases.mark_all()
         backend.run("delete", [note])
     finally:
         with suppress(Unavailable):
@@ -121,8 +131,9 @@ def _verify(path: Path) -> list[str]:
     """Read the whole file, so that damage shows before anything is stored."""
     found: dict[str, set[bytes]] = {}
     for run in backup_file.read(path):
-        essential = (field for field, _ in run.fields if field in _ESSENTIAL)
-        found.setdefault(run.experiment, set()).update(essential)
+        if isinstance(run, Run):
+            essential = (field for field, _ in run.fields if field in _ESSENTIAL)
+            found.setdefault(run.experiment, set()).update(essential)
     for name, fields in found.items():
         if fields != _ESSENTIAL:
             raise backup_file.damaged(path, f"{name!r} is not whole")
