@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from upperhand.jobs.registry import jobs
 from upperhand.jobs.scheduler import Scheduler
+from upperhand.jobs.training.training import Training
 from upperhand.model.keys import Keys
 from upperhand.serving.dispatcher import Dispatcher
 from upperhand.store.store import Store
@@ -133,10 +134,15 @@ class LocalApi(Api):
     def __init__(self, redis_url):
         self.store = Store(redis_url)
         self.dispatcher = Dispatcher(self.store)
+        self.training = Training(self.store)
         self.app = build(self.store, self.dispatcher, KEYS, Access(KEYS, {ORIGIN}, self.store.keys))
 
     def advance(self, seconds):
         self.store.backend.skew += round(seconds * 1000)
+
+    def train(self):
+        self.training.drain()
+        self.store.models.forget_copies()
 
     def upkeep(self):
         Scheduler(self.store, jobs(self.store)).drain()
@@ -150,6 +156,7 @@ class LocalApi(Api):
 
     def __exit__(self, *_):
         self.dispatcher.close()
+        self.training.close()
 
 
 class HttpApi(Api):

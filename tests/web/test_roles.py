@@ -31,6 +31,7 @@ TABLE = {
     f"GET {ONE}":                           ("admin editor viewer", "refused"),
     f"GET {ONE}/stats":                     ("admin editor viewer", "refused"),
     f"GET {ONE}/results":                   ("admin editor viewer", "refused"),
+    f"GET {ONE}/groups":                    ("admin editor viewer", "refused"),
     f"POST {ONE}/dry-run":                  ("admin editor viewer", "refused"),
     f"PUT {ONE}":                           ("admin editor", "refused"),
     f"POST {ONE}/pause":                    ("admin editor", "refused"),

@@ -13,6 +13,7 @@ from upperhand.client.transport import Address
 from upperhand.model.differences import DryRun
 from upperhand.model.errors import quoted
 from upperhand.model.experiment import Action
+from upperhand.model.groups import Groups
 from upperhand.model.keys import Role
 from upperhand.model.named_keys import CreatedKey, KeyInfo, KeyListing, KeyRole
 from upperhand.model.reports import Listing, LoggedDecision, Stats, Summary
@@ -87,6 +88,10 @@ class Administration:
 
     def results(self, experiment: str) -> Results:
         return self._admin("GET", f"{path_of(experiment)}/results", Results)
+
+    def groups(self, experiment: str) -> Groups:
+        """Which kinds of visitor have lately got which arm."""
+        return self._admin("GET", f"{path_of(experiment)}/groups", Groups)
 
     def decisions(self, experiment: str) -> Iterator[LoggedDecision]:
         """The retained decisions, oldest first, streamed."""

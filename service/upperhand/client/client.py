@@ -44,6 +44,7 @@ class Client(Administration):
         default_payload: Any = None,
         eligible: Iterable[str] | None = None,
         segment: Segment = None,
+        context: Mapping[str, Any] | None = None,
         preview: bool | str | None = None,
         defer: bool = False,
         request_id: Id | None = None,
@@ -56,6 +57,7 @@ class Client(Administration):
             user_id=user_id,
             eligible=arms,
             segment=segment,
+            context=context,
             preview=preview,
             defer=defer or None,
             request_id=request_id,
@@ -78,6 +80,7 @@ class Client(Administration):
         default: Iterable[str] | None = None,
         eligible: Iterable[str] | None = None,
         segment: Segment = None,
+        context: Mapping[str, Any] | None = None,
         request_id: Id | None = None,
         timeout: float | None = None,
     ) -> list[Decision]:
@@ -88,6 +91,7 @@ class Client(Administration):
             count=count,
             eligible=arms,
             segment=segment,
+            context=context,
             request_id=request_id,
         )
         try:

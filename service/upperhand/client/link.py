@@ -23,12 +23,16 @@ class _Kind(Struct):
     code: str | None = None  # only a problem has one
 
 
-def _as_text(value: object) -> str:
-    """An ObjectId or a numpy integer is as good a user id as its text."""
+def _as_json(value: object) -> object:
+    """numpy's numbers and arrays become Python's. An ObjectId is as good a user id as its text."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
     return str.__str__(str(value))  # a plain str, even from a subclass
 
 
-_encode_call = msgspec.json.Encoder(enc_hook=_as_text, decimal_format="number").encode
+_encode_call = msgspec.json.Encoder(enc_hook=_as_json, decimal_format="number").encode
 
 
 def encode(value: object, encoder: Callable[[object], bytes] = _encode_call) -> bytes:

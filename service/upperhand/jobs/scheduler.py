@@ -41,11 +41,11 @@ class Scheduler:
         self._mended_at = monotonic()
 
     def start(self) -> None:
-        _repeat("follow", self._follow, threading.Event())
+        repeat("follow", self._follow, threading.Event())
         for job in self._jobs:
             news = threading.Event()
             self._store.index.watch(lambda _, news=news: news.set())  # type: ignore[misc]
-            _repeat(job.name, lambda job=job: self.run_due(job), news)  # type: ignore[misc]
+            repeat(job.name, lambda job=job: self.run_due(job), news)  # type: ignore[misc]
 
     def drain(self) -> None:
         """Runs every job, here and now, until none is due."""
@@ -77,7 +77,7 @@ class Scheduler:
         return _POLL
 
 
-def _repeat(name: str, work: Callable[[], float], news: threading.Event) -> None:
+def repeat(name: str, work: Callable[[], float], news: threading.Event) -> None:
     """`work` returns how long to sleep, and `news` cuts that short."""
 
     def loop() -> None:

@@ -20,6 +20,8 @@ def visit(store: Store, name: str) -> float:
     with suppress(Unavailable):
         store.aliases.mark(name)  # in case its creation was cut short, or it was restored
     compiled, head, *_ = store.experiments.view(name)
+    if not compiled.has_model:
+        store.models.remove(compiled)
     definition = compiled.definition
     kept = round(definition.kept_seconds * 1000)
     sweep = (compiled.version, kept, max(kept, compiled.config.sticky))

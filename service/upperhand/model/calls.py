@@ -5,6 +5,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from upperhand.model.errors import Problem
+from upperhand.model.features import Features, check_features
 from upperhand.model.ids import as_text, real_id
 from upperhand.model.text import Name, Text
 
@@ -39,8 +40,11 @@ class Select(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     segment: Segment = None
     preview: bool | Text | None = None
     defer: bool = False
+    context: Features | None = None
 
     def __post_init__(self) -> None:
+        if self.context:
+            check_features("context", self.context)
         if self.defer and self.user_id is None:
             raise ValueError("`defer` keeps an arm for a user, so it needs `user_id`")
         if self.user_id is not None or self.request_id is not None:
@@ -56,8 +60,11 @@ class Rank(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     request_id: Text | int | None = None
     eligible: Eligible | None = None
     segment: Segment = None
+    context: Features | None = None
 
     def __post_init__(self) -> None:
+        if self.context:
+            check_features("context", self.context)
         self.request_id = as_text("request_id", self.request_id)
 
 

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from upperhand.model.errors import quoted
+from upperhand.model.features import Features, check_features
 from upperhand.model.policy import Policy, PolicyName, Share
 from upperhand.model.text import Amount, Duration, Seconds, Text
 
@@ -23,12 +24,18 @@ _any_json = msgspec.json.Decoder(float_hook=str)  # 1e999 is good JSON, and is n
 
 
 class Arm(Struct, forbid_unknown_fields=True):
-    """A variant. `payload` is any JSON, and comes back byte for byte."""
+    """A variant. `payload` is any JSON, and comes back byte for byte.
+
+    The `contextual` policy takes arms with like `features` to be alike.
+    """
 
     name: Text
     payload: Raw = msgspec.field(default_factory=lambda: NO_PAYLOAD)  # a schema cannot show a Raw
+    features: Features | UnsetType = UNSET
 
     def __post_init__(self) -> None:
+        self.features = self.features or UNSET
+        check_features("features", self.features or {})
         if len(self.payload) > MAX_PAYLOAD_BYTES:
             raise ValueError(f"`payload` may take {MAX_PAYLOAD_BYTES} bytes; send a link instead")
         level = [_any_json.decode(self.payload)]

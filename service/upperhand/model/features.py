@@ -48,6 +48,11 @@ def check_features(field: str, features: Features) -> None:
             raise ValueError(f"In `{field}`, the feature {quoted(name)} {fault}") from None
 
 
+def is_tags_or_embedding(items: list[Any]) -> bool:
+    kinds = set(map(type, items))
+    return kinds == {str} or kinds <= {int, float}
+
+
 def _size(value: Any) -> int:
     kind = type(value)
     if kind is str:
@@ -69,9 +74,8 @@ def _size(value: Any) -> int:
 def _list_size(items: list[Any]) -> int:
     if len(items) > MAX_LIST:
         raise ValueError(f"may list {MAX_LIST:,} values")
-    kinds = set(map(type, items))
-    if kinds <= {float}:
+    if set(map(type, items)) <= {float}:
         return len(items)
-    if kinds == {str} or kinds <= {int, float}:
+    if is_tags_or_embedding(items):
         return sum(map(_size, items))
     raise ValueError("must list only text (tags) or only numbers (an embedding)")

@@ -1,14 +1,16 @@
 """The bodies of the OpenFeature Remote Evaluation Protocol (OFREP). A flag is an experiment."""
 
-from typing import Annotated, Generic, Literal
+from typing import Annotated, Any, Generic, Literal
 
 import msgspec
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from upperhand.model.calls import Decision, Eligible, Item, Reason, Segment, Select
 from upperhand.model.definition import NO_PAYLOAD
-from upperhand.model.errors import Problem
+from upperhand.model.errors import Problem, Refusal
+from upperhand.model.features import Features, check_features, is_tags_or_embedding
 from upperhand.model.ids import as_text
+from upperhand.model.parsing import parse
 from upperhand.model.text import MAX_TEXT, TEXT_PATTERN, Text
 
 FlagReason = Literal["SPLIT", "STATIC", "UNKNOWN"]
@@ -35,7 +37,7 @@ _ERRORS: dict[str, tuple[int, ErrorCode]] = {
 
 
 class Context(Struct, gc=False):
-    """`targetingKey` is the user id. The rest are as in /select, and other keys are ignored."""
+    """`targetingKey` is the user id. The rest are as in /select, and other keys are its context."""
 
     targeting_key: _TargetingKey | int | None = msgspec.field(default=None, name="targetingKey")
     segment: Segment = None
@@ -45,12 +47,40 @@ class Context(Struct, gc=False):
     def __post_init__(self) -> None:
         self.targeting_key = as_text("targetingKey", self.targeting_key) or None
 
-    def select(self, experiment: str, preview: bool | str | None) -> Select:
-        return Select(experiment, self.targeting_key, None, self.eligible, self.segment, preview)
+    def select(
+        self, experiment: str, preview: bool | str | None, context: Features | None = None
+    ) -> Select:
+        user = self.targeting_key
+        return Select(experiment, user, None, self.eligible, self.segment, preview, False, context)
 
 
 class FlagRequest(Struct, gc=False):
     context: Context | None = None
+
+
+class _AnyContext(Struct):
+    context: dict[str, Any] | None = None
+
+
+def features_in(body: bytes) -> Features:
+    """The keys of a request's context that mean nothing else.
+
+    OpenFeature allows structures, so {"user": {"plan": "pro"}} gives "user.plan", and a list that
+    is neither tags nor an embedding is left out.
+    """
+    context = parse(body, _AnyContext).context or {}
+    pending = [item for item in context.items() if item[0] not in Context.__struct_encode_fields__]
+    features = {}
+    for name, value in pending:
+        if isinstance(value, dict) and len(name) < MAX_TEXT:
+            pending += [(f"{name}.{key}", inner) for key, inner in value.items()]
+        elif not isinstance(value, list) or is_tags_or_embedding(value):
+            features[name] = value
+    try:
+        check_features("context", features)
+    except ValueError as error:
+        raise Refusal("invalid_request", f"{error}.") from None
+    return features
 
 
 class FlagMetadata(Struct, gc=False):

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
+from upperhand.model.features import Features
+
 State = Literal["running", "paused", "pinned"]
 
 
@@ -57,6 +59,7 @@ class LoggedDecision(Struct, gc=False):
     probability: float | None
     reward: float | None
     pool: Literal["policy", "holdout", "returning"]
+    context: Features | UnsetType = UNSET
     metrics: dict[str, float] | UnsetType = UNSET  # the total of each that has had an event
 
 

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import gevent
 from flask import Flask
+from threadpoolctl import threadpool_limits
 
 from upperhand.jobs.registry import jobs
 from upperhand.jobs.scheduler import Scheduler
+from upperhand.jobs.training.training import Training
 from upperhand.server import embedded_redis, logs
 from upperhand.server.settings import Settings
 from upperhand.serving.dispatcher import Dispatcher
@@ -39,9 +41,11 @@ def from_settings(settings: Settings) -> Flask:
     # The workers of one gunicorn have one parent.
     by_parent = Path(tempfile.gettempdir(), f"upperhand-metrics-{os.getuid()}-{os.getppid()}")
     metrics.share(Path(settings.metrics_folder or by_parent))
+    threadpool_limits(1)  # there is a worker for each core, so numpy's own threads only collide
     store = Store(settings.redis_url)
     if settings.embedded:
         store.backend.causes |= embedded_redis.CAUSES
     Scheduler(store, jobs(store)).start()
+    Training(store).start()
     access = Access(settings.keys, settings.origins, store.keys)
     return build(store, Dispatcher(store), settings.keys, access)

@@ -45,6 +45,10 @@ class Command(Struct, omit_defaults=True, gc=False):
     reason: Reason | None = None  # with `arms`: the answer, where nothing is to be decided
     arms: list[int] | None = None
     count: int = 0
+    chosen: list[int] | None = None  # by slot: the arms that a model chose, and their chances
+    chances: list[float] | None = None
+    context: int = 0  # where it and its shape are among the values sent beside the commands
+    shape: int = 0
 
     number: int | None = None  # with `arm` and `nonce`: what a decision id held
     arm: int = 0

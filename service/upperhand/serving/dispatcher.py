@@ -13,6 +13,7 @@ from upperhand.model.errors import Problem, Refusal, problem
 from upperhand.serving.batcher import Batcher, Submission
 from upperhand.serving.command import Command, Sender
 from upperhand.serving.commands import command_for
+from upperhand.serving.personalising import Personaliser
 from upperhand.serving.replies import IGNORED, UNKNOWN_DECISION, answer, fallback
 from upperhand.store import layout
 from upperhand.store.aliases import Person
@@ -33,11 +34,12 @@ _MANY_ARMS = 64
 class _Slice:
     """The commands for one experiment in one round trip."""
 
-    __slots__ = ("commands", "compiled", "cost", "nonces", "parts")
+    __slots__ = ("commands", "compiled", "cost", "nonces", "parts", "values")
 
     def __init__(self, compiled: Compiled) -> None:
         self.compiled, self.cost, self.nonces = compiled, 0, 0
         self.commands: list[Command] = []
+        self.values: list[bytes] = []
         self.parts: list[tuple[Submission, list[Call]]] = []
 
     def take(self, submission: Submission) -> int:
@@ -57,11 +59,13 @@ class _Slice:
         ids = (getattr(call, "user_id", None) for _, calls in self.parts for call in calls)
         return [each for each in ids if isinstance(each, str)]
 
-    def prepare(self, people: dict[str, Person]) -> None:
+    def prepare(self, people: dict[str, Person], personaliser: Personaliser) -> None:
         compiled = self.compiled
         for submission, calls in self.parts:
             sender = Sender(submission.browser, people)
             self.commands += [command_for(compiled, call, sender) for call in calls]
+        every_call = chain.from_iterable(calls for _, calls in self.parts)
+        self.values = personaliser.complete(compiled, self.commands, every_call)
 
     def deliver(self, replies: list[bytes]) -> None:
         """Calls past the last reply did not run, and come again in the next round."""
@@ -76,7 +80,7 @@ class _Slice:
 class Dispatcher:
     def __init__(self, store: Store) -> None:
         self._backend, self._experiments = store.backend, store.experiments
-        self._aliases = store.aliases
+        self._aliases, self._personaliser = store.aliases, Personaliser(store.models)
         self._batchers: dict[tuple[str, bool], Batcher] = {}
 
     def serve(self, calls: Sequence[Call | Problem], *, browser: bool = False) -> list[Answer]:
@@ -177,7 +181,7 @@ class Dispatcher:
         for name in refusals:
             del slices[name]
         for each in slices.values():
-            each.prepare(people)
+            each.prepare(people, self._personaliser)
         return refusals
 
     def _name_left_out_arms(self, answered: _Slice) -> None:
@@ -212,9 +216,11 @@ def _for_callers(refusal: Refusal) -> Problem:
 
 def _script(slices: list[_Slice]) -> Script:
     work = [
-        (each.compiled.version.decode(), each.compiled.config_json, each.commands)
+        (each.compiled.version.decode(), each.compiled.config_json, each.commands, len(each.values))
         for each in slices
     ]
     nonces = os.urandom(6 * sum([each.nonces for each in slices]))
     keys = [each.compiled.key for each in slices]
-    return Script("serving.lua.serve", keys, (getrandbits(31), nonces, msgspec.json.encode(work)))
+    values = chain.from_iterable(each.values for each in slices)
+    arguments = (getrandbits(31), nonces, msgspec.json.encode(work), *values)
+    return Script("serving.lua.serve", keys, arguments)

@@ -36,6 +36,7 @@ class Config(Struct, omit_defaults=True):
     grace: int = 0
     arms: list[int] | None = None  # the id in each seat, unless each id is its seat
     candidates: list[int] | None = None  # the enabled seats, unless all are
+    has_model: bool = False
 
 
 class Compiled:
@@ -55,6 +56,7 @@ class Compiled:
         self.control_seat = seats.get(state.control, 0)
         self.pinned_seat = seats.get(state.pinned or "", 0)
         self.halted = None if state.state == "running" else state.state
+        self.has_model = definition.chosen_policy.personalises
         self.segments = dict(zip(definition.segments, ids.segments, strict=True))
         metric_ids = {metric.event: number for number, metric in enumerate(state.metrics, 1)}
         self.metrics = {
@@ -83,6 +85,7 @@ class Compiled:
             period=round(definition.period_seconds * 1000),
             arms=None if ids.arms == every_seat else ids.arms,
             candidates=None if self.candidates == every_seat else self.candidates,
+            has_model=self.has_model,
         )
         self.config_json = msgspec.Raw(msgspec.json.encode(self.config))
 

@@ -4,19 +4,22 @@ from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
+from msgspec import UNSET
 
 from upperhand.model.errors import Refusal
 from upperhand.model.evidence import Pool
 from upperhand.model.experiment import Experiment
+from upperhand.model.features import Features
 from upperhand.model.reports import LoggedDecision
-from upperhand.store import layout
+from upperhand.store import contexts, layout
 from upperhand.store.binary import integers
 from upperhand.store.compiled import Compiled
 from upperhand.store.experiments import Experiments, View
 from upperhand.store.log import LogPage, read_log
 from upperhand.store.redis.backend import Backend
 
-SHOWN = layout.USER_ID + layout.EVENTS  # the kinds of attachment in a row
+SHOWN = layout.USER_ID + layout.EVENTS + layout.CONTEXT  # the kinds of attachment in a row
+_LATEST, _LATEST_AT_ONCE, _LATEST_BYTES = 3000, 200, 2**22
 
 Word = Literal["policy", "holdout", "returning"]
 _REASON_AND_POOL: dict[int, tuple[Word, Word]] = {
@@ -35,11 +38,28 @@ def decisions(
     return _pages(backend, experiments, *experiments.whole_view(name))
 
 
+def latest(backend: Backend, experiments: Experiments, name: str) -> list[LoggedDecision]:
+    """The newest decisions that fit a small budget, in no order."""
+    experiment, view = experiments.whole_view(name)
+    compiled, head = view.compiled, view.head
+    rows = Rows(backend, experiment, compiled, head.now - compiled.definition.kept_seconds * 1000)
+    found: list[LoggedDecision] = []
+    size = 0
+    for past in range(head.next, max(head.first, head.next - _LATEST), -_LATEST_AT_ONCE):
+        first = max(past - _LATEST_AT_ONCE, head.first)
+        for page in read_log(backend, compiled, first, past, SHOWN):
+            found += rows.of(page)
+            size += sum(map(len, page.attached[layout.CONTEXT].values()))
+        if size > _LATEST_BYTES:
+            break
+    return found
+
+
 def _pages(
     backend: Backend, experiments: Experiments, experiment: Experiment, view: View
 ) -> Iterator[list[LoggedDecision]]:
     compiled, head = view.compiled, view.head
-    rows = Rows(experiment, compiled, head.now - compiled.definition.kept_seconds * 1000)
+    rows = Rows(backend, experiment, compiled, head.now - compiled.definition.kept_seconds * 1000)
     yield from map(rows.of, read_log(backend, compiled, head.first, head.next, SHOWN))
     after = experiments.view(compiled.name)
     if (after.head.base, after.compiled.state.salt) != (head.base, experiment.salt):
@@ -49,21 +69,28 @@ def _pages(
 class Rows:
     """Takes pages in order, since a ranking's slots share what is attached to the first."""
 
-    def __init__(self, experiment: Experiment, compiled: Compiled, kept_from: float = 0) -> None:
-        self._compiled, self._kept_from = compiled, kept_from
+    def __init__(
+        self, backend: Backend, experiment: Experiment, compiled: Compiled, kept_from: float = 0
+    ) -> None:
+        self._backend, self._compiled, self._kept_from = backend, compiled, kept_from
         self._arms, self._segments = ["", *experiment.arms], [None, *experiment.segments]
         self._metrics = dict(enumerate(experiment.metrics, 1))
         self._user: str | None = None
+        self._context: Features = {}
+        self._shapes: contexts.Shapes = {}
 
     def of(self, page: LogPage) -> list[LoggedDecision]:
         times, users = integers(page.records["time"]), page.attached[layout.USER_ID]
         stamps = np.datetime_as_string(times.astype("datetime64[ms]"), timezone="UTC").tolist()
         records = zip(times.tolist(), stamps, page.records[_COLUMNS].tolist(), strict=True)
+        stored = page.attached[layout.CONTEXT]
+        contexts.read_shapes(self._backend, self._compiled.key, stored.values(), self._shapes)
         rows = []
         for number, (time, stamp, record) in enumerate(records, page.first):
             arm, segment, position, pool, probability, nonce, reward = record
             if position <= 1:
                 self._user = users[number].decode() if number in users else None
+                self._context = contexts.unpack(stored.get(number, b""), self._shapes)
             if time < self._kept_from:
                 continue
             reason, pool_name = _REASON_AND_POOL[pool]
@@ -79,6 +106,7 @@ class Rows:
                     probability=probability if probability == probability else None,
                     reward=reward if reward == reward else None,
                     pool=pool_name,
+                    context=self._context or UNSET,
                 )
             )
             if self._metrics:

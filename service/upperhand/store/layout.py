@@ -53,10 +53,19 @@ USER_ID = "i"
 PREVIOUS = "b"  # a REFERENCE to the same user's decision before this one
 ELIGIBLE = "g"  # a REFERENCE to the eligible set, unless that was every enabled arm
 EVENTS = "v"  # an EVENT for each that was counted
-PERSONAL = USER_ID + PREVIOUS  # erased with the user
+CONTEXT = "x"  # as store/contexts.py packs it
+PERSONAL = USER_ID + PREVIOUS + CONTEXT  # erased with the user
 ATTACHMENTS = PERSONAL + ELIGIBLE + EVENTS
 EVENT = Layout(metric="u1", id="u6", value="f8")
 REFERENCE = Layout(to="u6")
+
+SHAPE, SHAPE_CHECKSUM_SIZE = (
+    "k",
+    3,
+)  # a context's names are under this letter and their checksum
+INLINE_SHAPE = Layout(length="u3")
+REVISION = Layout(number="u6", time="u6", reward="f8")  # a new total, or NaN for an erased context
+REVISION_QUEUE = Layout(first="u6", next="u6")
 
 # Period 0 holds the totals, by pool and arm.
 PERIOD = Layout(

@@ -8,13 +8,16 @@ from typing import TypeVar
 from upperhand.model.definition import Definition
 from upperhand.model.evidence import Evidence
 from upperhand.model.experiment import Experiment
+from upperhand.model.groups import Groups
 from upperhand.model.reports import LoggedDecision, Stats
+from upperhand.policies.contextual.groups import describe
 from upperhand.store import counts, export, layout
 from upperhand.store.aliases import Aliases
 from upperhand.store.experiments import Experiments
 from upperhand.store.index import Index
 from upperhand.store.keys import NamedKeys
 from upperhand.store.listeners import Listeners
+from upperhand.store.models import Models
 from upperhand.store.redis.backend import Backend, Script, Unavailable
 from upperhand.store.users import Users
 from upperhand.threads import aside
@@ -33,6 +36,7 @@ class Store:
         self.listeners = Listeners(self.index, experiments)
         self.aliases = Aliases(self.backend, experiments)
         self.users = Users(self.backend, self.index, experiments, self.aliases)
+        self.models = Models(self.backend)
         self.act, self.delete = experiments.act, experiments.delete
         self.summaries = experiments.summaries
         self._analysing = threading.Lock()
@@ -67,6 +71,16 @@ class Store:
 
     def decisions(self, name: str) -> Iterator[list[LoggedDecision]]:
         return export.decisions(self.backend, self.experiments, name)
+
+    def groups(self, name: str) -> Groups:
+        """Which kinds of visitor have lately got which arm."""
+        rows = export.latest(self.backend, self.experiments, name)
+        shown = [row for row in rows if row.pool == "policy" and (row.position or 1) == 1]
+        contexts = [
+            ({"segment": row.segment} if row.segment else {}) | (row.context or {}) for row in shown
+        ]
+        with self._analysing:
+            return aside(describe, contexts, [row.arm for row in shown])
 
     def check_writable(self) -> None:
         """One shard is enough: taking the service out of rotation would harm the others."""

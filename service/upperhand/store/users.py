@@ -68,7 +68,7 @@ class Users:
             going_on = self._run("lookup", name, lambda x, at=more: [x.user_digest(user), at])  # type: ignore[misc]
             _, _, more, *further = going_on or (0, 0, 0)
             spans += further
-        rows = export.Rows(experiment, compiled)
+        rows = export.Rows(self._backend, experiment, compiled)
         for first, past in zip(spans[-2::-2], spans[::-2], strict=True):
             for page in read_log(self._backend, compiled, first, past, export.SHOWN):
                 record.decisions += [UserDecision.of(name, row) for row in rows.of(page)]

@@ -78,6 +78,11 @@ def blueprint(store: Store) -> Blueprint:
     def get_results(name: str) -> Response:
         return reply(store.analyse(name, results))
 
+    @routes.get("/<name>/groups")
+    @allow(Permission.READ)
+    def groups(name: str) -> Response:
+        return reply(store.groups(name))
+
     @routes.get("/<name>/decisions.<any(csv,jsonl):form>")
     @allow(Permission.OWN)
     def decisions(name: str, form: str) -> Response:

@@ -15,7 +15,9 @@ from upperhand.store.store import Store
 
 Pages = Iterator[list[LoggedDecision]]
 
-_COLUMNS = [field for field in LoggedDecision.__struct_fields__ if field != "metrics"]
+_COLUMNS = [
+    field for field in LoggedDecision.__struct_fields__ if field not in ("context", "metrics")
+]
 _cells = attrgetter(*_COLUMNS)
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")  # full-width signs start one too
 
@@ -36,19 +38,26 @@ def export(store: Store, name: str, form: str) -> Response:
 def _csv(pages: Pages, events: list[str]) -> Iterator[bytes]:
     """Each metric has a column of its own, after the others."""
     yield codecs.BOM_UTF8  # without it, Excel reads the file in a legacy encoding
-    yield _lines([[*_COLUMNS, *(f"metric:{event}" for event in events)]])
+    yield _lines([[*_COLUMNS, "context", *(f"metric:{event}" for event in events)]])
     for page in pages:
         for row in page:
             row.arm = _as_text(row.arm)
             row.user_id = row.user_id and _as_text(row.user_id)
             row.segment = row.segment and _as_text(row.segment)
-        yield _lines((*_cells(row), *map((row.metrics or {}).get, events)) for row in page)
+        yield _lines(
+            (*_cells(row), _as_json(row.context), *map((row.metrics or {}).get, events))
+            for row in page
+        )
 
 
 def _lines(rows: Iterable[Iterable[object]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     return text.getvalue().encode()
+
+
+def _as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode() if value else ""
 
 
 def _as_text(cell: str) -> str:

@@ -8,7 +8,15 @@ from msgspec import UNSET
 from upperhand.model.calls import Answer, Decision
 from upperhand.model.errors import Problem, Refusal, problem, unknown_experiment
 from upperhand.model.keys import Caller, Permission
-from upperhand.model.ofrep import Context, FlagFailure, FlagRequest, Flags, failure, flag
+from upperhand.model.ofrep import (
+    Context,
+    FlagFailure,
+    FlagRequest,
+    Flags,
+    failure,
+    features_in,
+    flag,
+)
 from upperhand.model.parsing import parse
 from upperhand.model.text import NAME_PATTERN
 from upperhand.serving.dispatcher import Dispatcher
@@ -29,7 +37,8 @@ def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
     @routes.post("/flags/<path:name>")
     @allow(Permission.SERVE)
     def single(name: str) -> Response:
-        context, browser = _context(), caller().is_browser
+        body, browser = _body(), caller().is_browser
+        context = _context(body)
         if not _is_name(name):
             raise unknown_experiment(name)
         if context.targeting_key is None and not context.preview:
@@ -37,7 +46,8 @@ def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
             metrics.count(_NO_USER)
             return reply(FlagFailure("TARGETING_KEY_MISSING", _NO_USER.detail, name), 400)
         metrics.count_placeholders([context.select(name, None)])
-        (answer,) = dispatcher.serve([context.select(name, context.preview)], browser=browser)
+        call = context.select(name, context.preview, features_in(body))
+        (answer,) = dispatcher.serve([call], browser=browser)
         if isinstance(answer, Problem):
             return _failed(answer)
         assert isinstance(answer, Decision)
@@ -47,7 +57,7 @@ def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
     @routes.post("/flags")
     @allow(Permission.SERVE, filters=True)
     def bulk() -> Response:
-        answers = sorted(_preview_all(store, dispatcher, _context(), caller()).items())
+        answers = sorted(_preview_all(store, dispatcher, _context(_body()), caller()).items())
         flags = [
             flag(answer) if isinstance(answer, Decision) else failure(answer, name)[0]
             for name, answer in answers
@@ -63,9 +73,12 @@ def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
     return routes
 
 
-def _context() -> Context:
-    body = read_body(request.environ, budget_of(caller()).call_bytes)
-    return parse(body or b"{}", FlagRequest).context or Context()
+def _body() -> bytes:
+    return read_body(request.environ, budget_of(caller()).call_bytes) or b"{}"
+
+
+def _context(body: bytes) -> Context:
+    return parse(body, FlagRequest).context or Context()
 
 
 def _preview_all(

@@ -25,6 +25,7 @@ from upperhand.model.calls import (
 from upperhand.model.definition import Definition
 from upperhand.model.differences import DryRun
 from upperhand.model.errors import STATUS, Problem
+from upperhand.model.groups import Groups
 from upperhand.model.keys import HOLDERS, Permission
 from upperhand.model.named_keys import CreatedKey, KeyListing, KeyName, NewKey
 from upperhand.model.ofrep import Flag, FlagFailure, FlagRequest, Flags
@@ -100,6 +101,8 @@ _OPERATIONS = [
     _Operation("getStats", f"GET {_ONE}/stats", "Read the policy's counts", Stats),
     _Operation("getResults", f"GET {_ONE}/results", "Read intervals and the winner",
                Results),
+    _Operation("getGroups", f"GET {_ONE}/groups", "Read which kinds of visitor get which arm",
+               Groups),
     _Operation("exportCsv", f"GET {_ONE}/decisions.csv", "Export decisions as CSV",
                "text/csv"),
     _Operation("exportJsonl", f"GET {_ONE}/decisions.jsonl", "Export decisions as JSON Lines",

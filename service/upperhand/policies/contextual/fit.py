@@ -27,6 +27,7 @@ _TUNING_STEPS = 2
 _LEAST_RELEVANCE, _RELEVANCE_POWER = 0.1, 0.8
 _NEGLECT = 0.2  # the bonus grows with this times the log of how far an arm is below an even share
 SPREAD = 0.005  # made at random, so that every arm's reward can be estimated afterwards
+_BET = 0.6  # a young fit overstates its effects, so only this share of them is put to the test
 _POSITIONS = 128
 _POSITION_PRIOR = 3  # events' worth of belief that slot p is seen 1 / sqrt(p) as often as the top
 
@@ -140,14 +141,15 @@ class Fit:
         means = self._sample_inputs @ weights[:, :, 0].T
         loss = float((means.max(axis=1) - means.mean(axis=1)).mean())
         spread = SPREAD * regression.noise / (regression.noise + (4 * loss) ** 2)
-        flat = weights.transpose(1, 0, 2).reshape(-1, arms * (1 + DRAWS))
-        intercept, on_columns, on_likeness = self._basis.unfold(flat)
-        ids, encoder, landmarks = (
-            self._ids.tolist(),
-            self._encoder.anonymous(),
-            self._basis.landmarks,
+        errors = weights[:, :, 1:].transpose(1, 0, 2).reshape(-1, arms * DRAWS)
+        return Model(
+            arms=self._ids.tolist(),
+            encoder=self._encoder.anonymous(),
+            landmarks=self._basis.landmarks,
+            mean_weights=np.vstack(self._basis.unfold(weights[:, :, 0].T)),
+            error_weights=np.vstack(self._basis.unfold(errors)),
+            spread=spread,
         )
-        return Model(ids, encoder, landmarks, intercept, on_columns, on_likeness, spread)
 
     def _contexts(self, places: Ints) -> list[Features]:
         stored, unpack = self._history.contexts, self._unpack
@@ -165,8 +167,8 @@ class Fit:
         fresh = np.isnan(before)
 
         predicted, plain = regression.predict(inputs, arms), regression.plain_means[arms]
-        surprise = np.where(fresh, new - (predicted + plain) / 2, new - old)
-        evidence = float((seen * surprise) @ (predicted - plain))
+        bet = _BET * (predicted - plain)
+        evidence = float((seen * bet) @ np.where(fresh, new - plain - bet / 2, new - old))
         expected = np.where(fresh, self._mean + self._unit * predicted, 0)
         for sums, more in zip(
             self._by_position, (rows["gain"] - np.nan_to_num(before), expected), strict=True

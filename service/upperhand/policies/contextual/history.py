@@ -8,7 +8,7 @@ import numpy as np
 from upperhand.policies.contextual.arrays import Floats, Ints
 
 MAX_ROWS = 250_000
-MAX_BYTES = 64 * 2**20  # of stored contexts
+MAX_BYTES = 128 * 2**20  # of stored contexts
 _DELAYS_KEPT = 200
 
 # `gain` is the reward less the default. It is NaN where a decision without a reward says nothing.
@@ -42,10 +42,15 @@ class History:
         delays = times[found] - self.rows["time"][places]
         self._delays.extend(delays[gains[found] != 0].tolist())
 
-    def replace_contexts(self, numbers: Ints, context: Sized) -> None:
-        for place in self._find(numbers)[0].tolist():
-            self._bytes += len(context) - len(self.contexts[place])
-            self.contexts[place] = context
+    def erase_contexts(self, numbers: Ints, blank: Sized) -> None:
+        """A ranking goes by the number of its first slot."""
+        positions = self.rows["position"]
+        for first in self._find(numbers)[0].tolist():
+            past = first + 1
+            while past < len(positions) and positions[past] > 1:
+                past += 1
+            self._bytes += (past - first) * (len(blank) - len(self.contexts[first]))
+            self.contexts[first:past] = [blank] * (past - first)
 
     def forget_before(self, number: int) -> None:
         self._drop(int(np.searchsorted(self.rows["number"], number)))

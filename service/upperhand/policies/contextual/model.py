@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from upperhand.model.features import Features
 from upperhand.policies.contextual.arrays import Floats, Ints
@@ -11,19 +12,19 @@ from upperhand.policies.contextual.basis import Landmarks
 from upperhand.policies.contextual.encoder import Encoder
 
 BARRED = -np.inf  # the score of an arm that may not be chosen
-UNKNOWN = -1e30  # the score of an arm that the model has not met yet
+UNKNOWN = -(2.0**100)  # the score of an arm that the model has not met yet
+_SEGMENT = "\0segment"  # a name that no application would choose
 _ROWS_AT_ONCE = 256  # so that the products stay in the processor's cache
 
 
 class Model(Struct):
-    """The weights' last axis is by arm, then column: its mean, then draws of that mean's error."""
+    """Weights are by input: the constant, each encoded column, then each landmark."""
 
     arms: list[int]  # ids
     encoder: Encoder
     landmarks: Landmarks
-    intercept: Floats
-    on_columns: Floats
-    on_likeness: Floats
+    mean_weights: Floats  # by input and arm
+    error_weights: Floats  # by input, and by arm and draw of the mean's error
     spread: float  # the share of decisions to make evenly at random
 
     def scores(self, contexts: Sequence[Features]) -> Floats:
@@ -31,17 +32,28 @@ class Model(Struct):
         scores = np.empty((len(contexts), len(self.arms)), np.float32)
         for start in range(0, len(contexts), _ROWS_AT_ONCE):
             encoded = self.encoder.encode(contexts[start : start + _ROWS_AT_ONCE])
-            flat = self.landmarks.likeness(encoded) @ self.on_likeness
-            flat += encoded @ self.on_columns
-            flat += self.intercept
-            columns = flat.reshape(len(encoded), len(self.arms), -1)
-            errors = columns[:, :, 1:]
+            constant = np.ones((len(encoded), 1), np.float32)
+            inputs = np.concatenate([constant, encoded, self.landmarks.likeness(encoded)], axis=1)
+            errors = (inputs @ self.error_weights).reshape(len(encoded), len(self.arms), -1)
             bonus = np.sqrt(np.einsum("nad,nad->na", errors, errors))
-            scores[start : start + _ROWS_AT_ONCE] = columns[:, :, 0] + bonus
+            scores[start : start + _ROWS_AT_ONCE] = inputs @ self.mean_weights + bonus
         return scores
+
+    def means(self) -> bytes:
+        return self.mean_weights.tobytes()
+
+    def with_means(self, means: bytes) -> "Model":
+        """Takes the `means` of a later model of the same edition."""
+        weights = np.frombuffer(means, np.float32).reshape(self.mean_weights.shape)
+        return replace(self, mean_weights=weights)
 
     def share_at_random(self, floor: float) -> float:
         return floor + (1 - floor) * self.spread
+
+
+def with_segment(context: Features, segment: int) -> Features:
+    """A declared segment is one more feature."""
+    return {**context, _SEGMENT: f"#{segment}"} if segment else context
 
 
 def probabilities(scores: Floats, spread: float) -> Floats:

@@ -13,13 +13,14 @@ from upperhand.policies.contextual.history import History
 from upperhand.policies.contextual.model import Model
 
 _FEWEST_ROWS = 8
+_EDITION_GROWTH = 0.02
 # A fit absorbs new rows cheaply. It is made anew once they are this share of those it began with,
 _GROWTH, _GROWTH_WITH_NEW_FEATURES = 0.5, 0.05
 _RECENT, _COMMON = 50, 10  # where a feature is new if this many of the newest rows have it.
 # `auto` loses less where features do not matter, so the model serves only once it has predicted
 # new rewards better than plain means did, by this log-likelihood. The bar rises from -1 over the
 # first events, while there is nothing to lose. The limits let either side win the lead back.
-_PROOF, _EVENTS_A_NAT = 2.5, 30
+_PROOF, _EVENTS_A_NAT = 3.0, 12
 _EVIDENCE_LIMITS = (-2.0, 50.0)
 
 
@@ -35,6 +36,8 @@ class Trainer:
         """`unpack` reads a context in the form that the history keeps."""
         self.history, self.tuning = History(), tuning or Tuning()
         self.busy = False  # whether `train` has work left
+        # Within one edition a model's uncertainty has hardly changed, and only its means matter.
+        self.edition, self._edition_rows = 0, 0
         self._unpack, self._random = unpack, np.random.default_rng(seed)
         self._fit: Fit | None = None
         self._next_fit: Fit | None = None
@@ -80,6 +83,9 @@ class Trainer:
                 fit.settle(tuning)
                 self._fit, self._next_fit, changed = fit, None, True
                 self.busy |= fit.arms != arms
+                self._edition_rows = 0
+        if self._fit and self._fit.regression.rows > self._edition_rows * (1 + _EDITION_GROWTH):
+            self.edition, self._edition_rows = self.edition + 1, self._fit.regression.rows
         return changed
 
     def model(self) -> Model | None:

@@ -46,6 +46,9 @@ local function restate(decision, metric, range, old, new)
   decision.reward = new
   log.write(decision)
   if decision.pool ~= LAYOUT.POLICY then return end
+  if experiment.config.has_model then
+    require("store.lua.records.revisions").rewarded(decision.number, new)
+  end
   local seat = experiment.seat_for_learning(decision.arm)
   experiment.learner.learn(seat, decision.segment, position, decision.time / 1000, new,
     head.now / 1000, old)

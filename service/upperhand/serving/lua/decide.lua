@@ -26,5 +26,8 @@ return function(command, arm, probability, pool, position)
   counts.pull(decision)
   if pool == LAYOUT.HOLDOUT then head.held_out = head.held_out + 1 end
   if command.eligible_set and position <= 1 then note_eligible(command, number) end
+  if command.context and position <= 1 then
+    require("store.lua.records.contexts")(number, command.shape, command.context)
+  end
   return ticket(decision), number
 end

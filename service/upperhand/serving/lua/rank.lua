@@ -2,12 +2,25 @@
 local head = require("store.lua.records.head")
 local experiment, decide = require("store.lua.records.experiment"), require("serving.lua.decide")
 
+-- By slot, the arms and their chances.
+local function choose(command)
+  local config, learner = experiment.config, experiment.learner
+  local segment, now = command.segment or 0, head.now / 1000
+  if command.chosen then
+    for position, arm in ipairs(command.chosen) do
+      learner.count(experiment.seat_of(arm), segment, position, now)
+    end
+    return command.chosen, command.chances
+  end
+  local arms, chances = learner.rank(command.eligible or config.candidates, command.count,
+    segment, now)
+  for position, seat in ipairs(arms) do arms[position] = config.arms[seat] end
+  return arms, chances
+end
+
 return function(command)
-  local config, tickets = experiment.config, {}
-  local seats, chances = experiment.learner.rank(command.eligible or config.candidates,
-    command.count, command.segment or 0, head.now / 1000)
-  for position, seat in ipairs(seats) do
-    local arm = config.arms[seat]
+  local tickets, arms, chances = {}, choose(command)
+  for position, arm in ipairs(arms) do
     tickets[position] = decide(command, arm, chances[position], LAYOUT.POLICY, position)
   end
   return "policy:" .. table.concat(tickets)

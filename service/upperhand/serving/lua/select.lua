@@ -28,6 +28,13 @@ end
 -- The arm for someone who has none, and its probability. Nothing if the control cannot be shown.
 local function choose(command, deferred)
   if command.held then return command.control, 1 end
+  if command.chosen then
+    local arm = command.chosen[1]
+    if not deferred then
+      experiment.learner.count(experiment.seat_of(arm), command.segment or 0, 0, head.now / 1000)
+    end
+    return arm, command.chances[1]
+  end
   local config = experiment.config
   local seat, probability = experiment.learner.choose(command.eligible or config.candidates,
     command.segment or 0, head.now / 1000, deferred)

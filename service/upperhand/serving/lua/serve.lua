@@ -1,7 +1,8 @@
 -- Carries out selects, ranks and rewards, in order, for each experiment in KEYS.
 --
--- In:  skew, seed, nonces (6 bytes a decision), and JSON with [version, config, commands] for each
---      key. store/compiled.py describes the config, and serving/commands.py the commands.
+-- In:  skew, seed, nonces (6 bytes a decision), JSON with [version, config, commands, count] for
+--      each key, and then each key's `count` binary values, to which its commands point.
+--      store/compiled.py describes the config, and serving/command.py the commands.
 -- Out: for each key, one answer a command: a word, then for arms a colon and a ticket for each.
 --      The list stops short if the call has done enough work; the rest did not run.
 --      Or 0 if `version` is not the stored one, so that the caller reloads and sends again.
@@ -44,12 +45,17 @@ local function carry_out(command)
   return answer
 end
 
-local function serve(key, version, config, commands)
+local function serve(key, version, config, commands, before_values)
   if not hash.open(key, version) then return 0 end
   experiment.open(config)
   local answers = {}
   for i = 1, #commands do
-    answers[i] = carry_out(commands[i])
+    local command = commands[i]
+    if command.context then
+      command.context = ARGV[before_values + command.context]
+      command.shape = ARGV[before_values + command.shape]
+    end
+    answers[i] = carry_out(command)
     if memory.rows_read > MOST_ROWS then break end
   end
   head.commit()
@@ -57,9 +63,10 @@ local function serve(key, version, config, commands)
 end
 
 math.randomseed(ARGV[2] + 0)
-local replies = {}
+local replies, before_values = {}, 4
 for place, work in ipairs(cjson.decode(ARGV[4])) do
-  local worked, reply = pcall(serve, KEYS[place], work[1], work[2], work[3])
+  local worked, reply = pcall(serve, KEYS[place], work[1], work[2], work[3], before_values)
+  before_values = before_values + work[4]
   replies[place] = worked and reply or tostring(type(reply) == "table" and reply.err or reply)
 end
 return replies

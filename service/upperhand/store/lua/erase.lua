@@ -7,6 +7,7 @@ local hash = require("store.lua.records.hash")
 if hash.get("version") ~= ARGV[2] then return end
 local head, users = require("store.lua.records.head"), require("store.lua.records.users")
 local attachments = require("store.lua.records.attachments")
+local revisions = require("store.lua.records.revisions")
 
 local AT_ONCE = 300
 local cleared, done = 0, 1
@@ -15,6 +16,7 @@ for i = 3, #ARGV do
   local number = user and user.latest >= head.first and user.latest
   while number and cleared < AT_ONCE do
     local previous = users.previous(number)
+    if attachments.get(LAYOUT.CONTEXT, number) then revisions.context_erased(number) end
     for letter in string.gmatch(LAYOUT.PERSONAL, ".") do attachments.remove(letter, number) end
     number, cleared = previous, cleared + 1
   end

@@ -1,0 +1,1 @@
+"""Trains the models of `contextual` experiments, in a process beside the worker."""
