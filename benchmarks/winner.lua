@@ -1,68 +1,78 @@
--- Plays one run of visitors against the service's decision step, and counts as the store does.
+-- Plays one run of visitors against the service's decision step and its rule for periods.
 --
--- In:  a learner, and a World (winner_worlds.py) as a table.
--- Out: a flat list of cells: period, position, audience, arm, pulls, rewards, sum, squares.
-local random, exp, log, sqrt, cos, floor = math.random, math.exp, math.log, math.sqrt, math.cos, math.floor
+-- winner_runs.py draws the visitors and reads the decisions, both as arrays of doubles.
+local ffi = require("ffi")
+local VISITOR, DECISION = 5, 5 -- numbers for each visitor, and for each decision
 
-local function normal() return sqrt(-2 * log(1 - random())) * cos(2 * math.pi * random()) end
+local function arms_in(mask, arms)
+  local list = {}
+  for arm = 1, arms do
+    if bit.band(mask, bit.lshift(1, arm - 1)) ~= 0 then list[#list + 1] = arm end
+  end
+  return list
+end
 
-return function(learner, world)
-  local arms, rates, prices, slots = #world.rates, world.rates, world.prices, world.slots
-  local everyone, others = {}, {}
-  for arm = 1, arms do everyone[arm] = arm end
-  for arm = 1, arms - 1 do others[arm] = arm end
+return function(rule, learner, neighbour, world, addresses)
+  local visitors, luck = ffi.cast("double*", addresses[1]), ffi.cast("double*", addresses[2])
+  local decisions = ffi.cast("double*", addresses[3])
+  local arms, slots = #world.kinds[1].rates, world.slots
+  local width, segments = math.max(#slots, 1), world.segmented and #world.kinds or 0
+  local lists, due, both = {}, {}, { 1, 2 }
+  local period, size, total, slice_size = -1, 0, 0, 1
 
-  local cells, found, due = {}, {}, {}
-  local period, held, total = 0, 0, 0
-  local change_at = floor(random() * world.change_within)
-
-  local function serve(visitor, arm, position, audience, odds)
-    local key = (position * 3 + audience) * arms + arm
-    local at = found[key]
-    if not at then
-      at, found[key] = #cells, #cells
-      for i, value in ipairs({ period, position, audience, arm, 0, 0, 0, 0 }) do cells[at + i] = value end
+  -- Returns the reward.
+  local function serve(visitor, kind, segment, arm, position, odds, held)
+    local slot = math.max(position - 1, 0)
+    local at = (visitor - 1) * width + slot
+    local reward = 0
+    if luck[2 * at] < kind.rates[arm] * odds then
+      reward = math.min(kind.prices[arm] * luck[2 * at + 1], world.max)
     end
-    cells[at + 5], held, total = cells[at + 5] + 1, held + 1, total + 1
-    if random() >= rates[arm] * odds then return end
-    local reward = prices[arm]
-    if world.skew > 0 then reward = math.min(reward * exp(world.skew * normal()), world.max) end
-    cells[at + 6], cells[at + 7] = cells[at + 6] + 1, cells[at + 7] + reward
-    cells[at + 8] = cells[at + 8] + reward * reward
-    local arrives = visitor + (arm == arms and world.delay or 0)
-    arrives = arrives + -arrives % world.batch
-    due[arrives] = { arm = arm, position = position, reward = reward, also = due[arrives] }
+    at = at * DECISION
+    decisions[at], decisions[at + 1], decisions[at + 2] = arm, reward, odds
+    decisions[at + 3], decisions[at + 4] = period, rule.slice(size - slot, slice_size)
+    size, total = size + 1, total + 1
+    if reward ~= 0 and not held then
+      local arrives = visitor + (arm == arms and world.delay or 0)
+      arrives = arrives + -arrives % world.batch
+      due[arrives] = { arm, segment, position, visitor, reward, due[arrives] }
+    end
+    return reward
   end
 
   for visitor = 1, world.visitors do
-    if visitor == world.late_start + 1 and held > 0
-      or held >= math.max(500, 20 * arms, total / 100) then
-      period, held, found = period + 1, 0, {}
+    local at = (visitor - 1) * VISITOR
+    local kind, odds, mask = visitors[at], visitors[at + 1], visitors[at + 2]
+    local held, changed = visitors[at + 3] > 0, visitors[at + 4] > 0
+    if changed or rule.is_full(size, 0, total, arms) then
+      period, size, slice_size = period + 1, 0, rule.slice_size(total, arms, segments)
     end
-    local changed = visitor > change_at
-    if world.cycle > 0 then changed = (visitor + change_at) % world.cycle * 2 < world.cycle end
-    local odds, candidates, audience = changed and world.change or 1, everyone, 0
-    if visitor <= world.late_start then
-      candidates, odds = others, odds / 3
-    elseif world.restricted > 0 and random() < world.restricted then
-      candidates, audience, odds = others, 2, odds / 3
-    end
+    local segment, candidates = segments > 0 and kind or 0, lists[mask] or arms_in(mask, arms)
+    kind, lists[mask] = world.kinds[kind], candidates
 
-    if #slots == 0 then
-      serve(visitor, learner.choose(candidates, 0, visitor), 0, audience, odds)
+    local other = neighbour and neighbour.choose(both, 0, visitor)
+    if other == 2 then odds = odds * world.neighbour end
+    local earned = 0
+    if held then
+      if candidates[1] == 1 then earned = serve(visitor, kind, segment, 1, 0, odds, true) end
+    elseif #slots == 0 then
+      earned = serve(visitor, kind, segment, (learner.choose(candidates, segment, visitor)), 0, odds)
     else
-      local ranking = learner.rank(candidates, #slots, 0, visitor)
+      local ranking = learner.rank(candidates, #slots, segment, visitor)
       for position = 1, #ranking do
-        serve(visitor, ranking[position], position, audience, odds * slots[position])
+        earned = earned
+          + serve(visitor, kind, segment, ranking[position], position, odds * slots[position])
       end
+    end
+    if other and earned > 0 then
+      neighbour.learn(other, 0, 0, visitor, math.min(earned, world.max), visitor)
     end
 
     local news = due[visitor]
     due[visitor] = nil
     while news do
-      learner.learn(news.arm, 0, news.position, visitor, news.reward, visitor)
-      news = news.also
+      learner.learn(news[1], news[2], news[3], news[4], news[5], visitor)
+      news = news[6]
     end
   end
-  return cells
 end

@@ -1,20 +1,20 @@
-"""How often the winner rule is wrong, and how often it finds a real winner.
+"""How often the results are wrong, and how often they find a real winner.
 
-Run from the checkout: python -m benchmarks.winner [false|power|coverage] [--runs 500]
+Run from the checkout: python -m benchmarks.winner [TABLE...] [--policy NAME]... [--runs 500]
 """
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
-from typing import get_args
+from functools import partial
 from zlib import crc32
 
 import numpy as np
 
-from benchmarks.winner_worlds import NO_BEST_ARM, SWINGS, Run, World
+from benchmarks.winner_looks import candidates, claims, errors, ever_names
+from benchmarks.winner_runs import POLICIES, Run
+from benchmarks.winner_worlds import FEATURES, NO_BEST_ARM, TWO_SEGMENTS, generated, plain
 from upperhand.analysis.results import results
-from upperhand.model.policy import PolicyName
 
-POLICIES = get_args(PolicyName)
 POWER = [
     ((0.04, 0.05), 50_000, "ucb1", 0),
     ((0.04, 0.05), 50_000, "auto", 0.1),
@@ -26,39 +26,54 @@ POWER = [
     ((0.1, 0.3), 2000, "ucb1", 0),
 ]
 COVERAGE = {
-    "1% and 2%": World((0.01, 0.02), (1, 1), visitors=10_000),
-    "30% and 50%": World((0.3, 0.5), (1, 1), visitors=10_000),
-    "Skewed revenue": World((0.05, 0.07), (20, 20), visitors=10_000, skew=1, max=10_000),
+    "1% and 2%": plain((0.01, 0.02), visitors=10_000),
+    "30% and 50%": plain((0.3, 0.5), visitors=10_000),
+    "Skewed revenue": plain((0.05, 0.07), 20.0, visitors=10_000, skew=1, max=10_000),
 }
 
 
-def play(world, policy, runs, floor=0.0):
-    """Each case has seeds of its own."""
-    first = crc32(repr((world, policy, floor)).encode())
-    return (Run(world, policy, first + run, floor) for run in range(runs))
+def play(case, world, policy, runs):
+    """`world` is one, or makes one from a seed. Each case has seeds of its own."""
+    first = crc32(f"{case} {policy}".encode())
+    for seed in range(first, first + runs):
+        yield Run(world(seed) if callable(world) else world, policy, seed)
 
 
-def false_winners(world, policy, runs):
-    """The share of runs that name any winner at any look."""
-    return np.mean([next(run.winners(), None) is not None for run in play(world, policy, runs)])
+def error_rates(case, world, policy, runs):
+    """The share of runs with each of `Errors`. Intervals are read at a random look and the last."""
+    chance = np.random.default_rng(0)
+    played = play(case, world, policy, runs)
+    return np.mean(
+        [errors(run, [chance.integers(run.looks) + 1, run.looks]) for run in played], axis=0
+    )
 
 
 def power(rates, visitors, policy, floor, runs):
-    """The shares of runs that name the best arm first, name it at the end, and name another."""
-    world, best = World(rates, (1,) * len(rates), visitors), np.argmax(rates)
-    named = [
-        (next(run.winners(), None), run.winner(run.periods))
-        for run in play(world, policy, runs, floor)
-    ]
-    return np.mean([(a == best, z == best, not {a, z} <= {best, None}) for a, z in named], axis=0)
+    """The shares of runs that ever name the best arm, name it at the end, and name another."""
+    world, best = plain(rates, visitors=visitors, floor=floor), {(int(np.argmax(rates)), None)}
+    found = []
+    for run in play(world, world, policy, runs):
+        at_the_end = bool(claims(run, run.looks) & best)
+        ever = at_the_end or ever_names(run, best)
+        found.append((ever, at_the_end, ever_names(run, candidates(run) - best)))
+    return np.mean(found, axis=0)
+
+
+def segments_found(runs):
+    """The share of runs that end in `segments_differ` with both right winners."""
+    ends = (results(run.evidence(run.looks)) for run in play("", TWO_SEGMENTS, "ucb1", runs))
+    said = [(end.verdict.code, *(each.winner for each in end.segments)) for end in ends]
+    return said.count(("segments_differ", "1", "0")) / runs
 
 
 def coverage(world, policy, runs):
     """The shares of intervals, for means and for the difference, that hold at every look."""
-    truth = np.multiply(world.rates, world.prices) * np.exp(world.skew**2 / 2)
     means, differences = [], []
-    for run in play(world, policy, runs):
-        looks = [results(run.evidence(look + 1)).arms for look in range(run.periods)]
+    for run in play(world, world, policy, runs):
+        looks, truth = (
+            [results(run.evidence(at + 1)).arms for at in range(run.looks)],
+            run.values[0],
+        )
         for arm, mean in enumerate(truth):
             intervals = [arms[arm].interval for arms in looks if arms[arm].interval]
             means.append(all(low <= mean <= high for low, high in intervals))
@@ -67,36 +82,54 @@ def coverage(world, policy, runs):
     return np.mean(means), np.mean(differences)
 
 
-def _false_table(pool, runs):
-    yield ["Case", *POLICIES]
-    for name, world in (NO_BEST_ARM | SWINGS).items():
-        jobs = [[pool.submit(false_winners, world(k), p, runs) for k in (2, 10)] for p in POLICIES]
-        yield [name, *(" / ".join(f"{100 * job.result():.1f}" for job in two) for two in jobs)]
+def _percents(shares):
+    return " / ".join(f"{100 * share:.1f}" for share in shares)
 
 
-def _power_table(pool, runs):
-    yield ["Rates", "Visitors", "Policy", "Floor", "Found", "Named at the end", "Wrong arm"]
-    for case, job in [(case, pool.submit(power, *case, runs)) for case in POWER]:
-        yield [*map(str, case), *(f"{share:.1%}" for share in job.result())]
+def _error_table(worlds, pool, policies, runs):
+    """Each cell is wrong arm / difference / gain / lift."""
+    yield ["Case", *policies]
+    for case, world in worlds.items():
+        jobs = [pool.submit(error_rates, case, world, policy, runs) for policy in policies]
+        yield [case, *(_percents(job.result()) for job in jobs)]
 
 
-def _coverage_table(pool, runs):
-    yield ["Case", "ucb1", "auto"]
-    for name, world in COVERAGE.items():
-        jobs = [pool.submit(coverage, world, policy, runs) for policy in ("ucb1", "auto")]
-        yield [name, *(" / ".join(f"{share:.1%}" for share in job.result()) for job in jobs)]
+def _power_table(pool, policies, runs):
+    yield ["Rates", "Visitors", "Policy", "Floor", "Found / named at the end / wrong arm"]
+    cases = [case for case in POWER if case[2] in policies]
+    for case, job in [(case, pool.submit(power, *case, runs)) for case in cases]:
+        yield [*map(str, case), _percents(job.result())]
+    if "ucb1" in policies:
+        yield ["Two segments", "60000", "ucb1", "0", _percents([segments_found(runs)])]
+
+
+def _coverage_table(pool, policies, runs):
+    policies = [policy for policy in ("ucb1", "auto") if policy in policies]
+    yield ["Case", *policies]
+    for case, world in COVERAGE.items():
+        jobs = [pool.submit(coverage, world, policy, runs) for policy in policies]
+        yield [case, *(_percents(job.result()) for job in jobs)]
+
+
+TABLES = {
+    "two": partial(_error_table, {case: world(2) for case, world in NO_BEST_ARM.items()}),
+    "ten": partial(_error_table, {case: world(10) for case, world in NO_BEST_ARM.items()}),
+    "generated": partial(_error_table, {case: partial(generated, case) for case in FEATURES}),
+    "power": _power_table,
+    "coverage": _coverage_table,
+}
 
 
 def main():
-    tables = {"false": _false_table, "power": _power_table, "coverage": _coverage_table}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", nargs="?", choices=tables)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
+    parser.add_argument("--policy", action="append", choices=POLICIES)
     parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--jobs", type=int, help="processes; one a core unless given")
     options = parser.parse_args()
     with ProcessPoolExecutor(options.jobs) as pool:
-        for name in [options.table] if options.table else tables:
-            for row in tables[name](pool, options.runs):
+        for name in options.tables or TABLES:
+            for row in TABLES[name](pool, options.policy or POLICIES, options.runs):
                 print("|", " | ".join(row), "|", flush=True)
             print()
 

@@ -1,6 +1,7 @@
 """Folding changes no result, and its blob stays small and readable."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -45,7 +46,7 @@ def random_evidence(seed, arms, periods, reward):
             pulls, value = chance.integers(1, 400), chance.uniform(bounds.min, bounds.max)
             rewards = chance.binomial(pulls, rates[arm])
             cells[period, arm, *stratum] = Cell(period, arm + 1, pulls, rewards, value, *stratum)
-    return evidence(experiment, cells.values(), unsettled=periods // 5)
+    return evidence(experiment, cells.values(), periods // 5, [range(1, arms + 1)] * 2)
 
 
 @settings(max_examples=25)
@@ -77,7 +78,10 @@ def test_arms_and_control_may_change_after_folding():
     early = [Cell(period, arm, 200, 10 * arm) for period in range(20) for arm in (1, 2)]
     late = [Cell(period, arm, 200, 10 * arm) for period in range(20, 40) for arm in (1, 2, 3)]
     changed = define(["c", "b", "a"], control="b").definition
-    known = evidence(update(define(), changed, Usage(True, False), EPOCH), early + late)
+    known = evidence(
+        update(define(), changed, Usage(True, False), EPOCH), early + late, 0, [[1, 2]]
+    )
+    known.periods.enabled[:20] = 1
     blob = folded(evidence(define(), early), 20).archive
     after = replace(folded(known, 20), archive=blob)
     assert figures(after) == [about(x) for x in figures(known)] == figures(folded(after, 20))
@@ -115,20 +119,67 @@ def test_years_of_periods_take_no_more_room_than_weeks():
 
 def test_the_stored_layout_is_stable():
     blob = msgspec.msgpack.decode(folded(crowd(3, 4), 4).archive)
-    assert (blob["version"], blob["periods"]) == (1, 4)
+    assert (blob["version"], blob["periods"]) == (2, 4)
     assert {name: shape for name, (shape, _) in blob["arrays"].items()} == {
-        "totals": [3, 3],
-        "opening": [2, 3, 3],
-        "standing": [3],
+        "arms": [4],
+        "groups": [1],
+        "moments": [3, 1, 4],
+        "standing": [1, 4],
         "kept": [3],
-        "pairs": [3, 2, 10, 3],
-        "holdout": [2, 10, 2],
+        "comparisons": [3, 15, 1, 4],
+        "holdout": [15, 1, 2],
         "spans": [2, 4],
         "series": [5, 12],
         "segments": [5, 3],
     }
 
 
+def test_fifty_thousand_names_leave_results_small():
+    names = [f"arm-{n}" for n in range(50_000)]
+    experiment = msgspec.structs.replace(define(names[-20:]), arms=names)
+    gone = [Cell(arm // 100, arm + 1, 5, 1) for arm in range(49_980)]
+    listed = [
+        Cell(period, arm, 100, 40 if arm == 50_000 else 10)
+        for period in range(500, 510)
+        for arm in range(49_981, 50_001)
+    ]
+    after = folded(evidence(experiment, gone + listed), 505, 300)
+    found = results(after)
+    assert (found.winner, found.total_pulls) == ("arm-49999", 49_980 * 5 + 20_000)
+    assert [arm.status for arm in found.arms] == ["enabled"] * 20 + ["left_out"] * 200
+    assert len(after.archive) < 5e6
+
+
+RELEASED = msgspec.msgpack.decode(
+    (Path(__file__).parents[1] / "data/archive-1.msgpack").read_bytes()
+)
+
+
+def reopened(case, cells=()):
+    """An archive that the first release folded, and what that release said of it."""
+    stored = RELEASED[case]
+    known = evidence(define(**stored["definition"]), cells)
+    totals = known.totals + stored["totals"]
+    return replace(known, archive=stored["archive"], totals=totals), stored
+
+
+@pytest.mark.parametrize("case", ["clear", "equal", "one period", "first period", "segments agree"])
+def test_a_first_version_archive_gives_the_same_winner(case):
+    known, said = reopened(case)
+    found = results(known)
+    assert found.winner == said["winner"]
+    assert found.arms[1].difference.estimate == pytest.approx(said["difference"])
+    assert (found.holdout and found.holdout.lift.estimate) == pytest.approx(said["lift"])
+    more = reopened(case, [Cell(0, 1, 10, 1), Cell(0, 2, 10, 1)])[0]
+    assert figures(folded(more, 1)) == [about(leaf) for leaf in figures(more)]
+
+
+def test_a_first_version_archive_loses_the_winner_that_its_segments_refute():
+    known, said = reopened("segments differ")
+    found = results(known)
+    assert (said["winner"], found.winner, found.verdict.code) == ("b", None, "segments_differ")
+
+
 def test_a_newer_blob_is_refused():
     with pytest.raises(Refusal, match="Upgrade"):
-        results(replace(crowd(2, 1), archive=msgspec.msgpack.encode({"version": 2})))
+        results(replace(crowd(2, 1), archive=msgspec.msgpack.encode({"version": 3})))

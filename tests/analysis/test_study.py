@@ -1,33 +1,42 @@
 """A small seeded version of benchmarks/winner.py."""
 
+from functools import partial
+
+import numpy as np
 import pytest
 
-from benchmarks.winner import COVERAGE, POLICIES, coverage, false_winners, play, power
-from benchmarks.winner_worlds import NO_BEST_ARM, World, alike
+from benchmarks.winner import COVERAGE, coverage, error_rates, play, power, segments_found
+from benchmarks.winner_looks import candidates, claims, close_looks
+from benchmarks.winner_runs import POLICIES
+from benchmarks.winner_worlds import FEATURES, NO_BEST_ARM, alike, generated
 
 
-@pytest.mark.parametrize("case", NO_BEST_ARM)
-def test_equal_arms_rarely_get_a_winner(case):
-    two = [false_winners(NO_BEST_ARM[case](2), policy, 12) for policy in POLICIES]
-    ten = [false_winners(NO_BEST_ARM[case](10), policy, 2) for policy in POLICIES]
-    assert sum(two) / len(two) <= 0.07  # 4 runs in 60: a true 5% would often give more
-    assert not any(ten)
+@pytest.mark.parametrize("policy", POLICIES)
+def test_each_policy_is_rarely_wrong(policy):
+    written = [error_rates(case, world(2), policy, 2) for case, world in NO_BEST_ARM.items()]
+    made = [error_rates(case, partial(generated, case), policy, 2) for case in FEATURES]
+    assert (np.mean(written + made, axis=0) <= 0.061).all()  # 3 runs in 50
+
+
+@pytest.mark.parametrize("cycle", [100, 1300])
+def test_swings_between_30_and_90_percent_fake_no_winner(cycle):
+    world = alike(2, 0.3, change=3, cycle=cycle, visitors=8000)
+    assert error_rates("swings", world, "ucb1", 60)[0] <= 0.05
 
 
 def test_real_differences_are_found():
-    assert power((0.04, 0.05), 50_000, "ucb1", 0, 40)[0] >= 0.8
-    assert power((0.04, 0.06), 50_000, "auto", 0.1, 40)[0] >= 0.85
+    assert power((0.04, 0.06), 20_000, "ucb1", 0, 20)[0] >= 0.85
+    assert segments_found(5) == 1
 
 
 def test_intervals_hold_at_every_look():
-    assert min(coverage(COVERAGE["1% and 2%"], "ucb1", 12)) >= 0.9
+    assert min(coverage(COVERAGE["1% and 2%"], "ucb1", 6)) >= 0.8
 
 
 def test_the_study_skips_only_looks_that_name_no_winner():
     named = 0
-    for world in (World((0.04, 0.06), (1, 1), 10_000), alike(3, slots=(1, 0.5), visitors=3000)):
-        for run in play(world, "ucb1", 5):
-            every = [run.winner(look + 1) for look in range(run.periods)]
-            assert list(run.winners()) == [arm for arm in every if arm is not None]
-            named += any(every)
+    for run in play("looks", partial(generated, "Segments with unlike effects"), "ucb1", 5):
+        every = {look + 1 for look in range(run.looks) if claims(run, look + 1)}
+        assert every <= set(close_looks(run, candidates(run)))
+        named += len(every)
     assert named

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.analysis.build import EPOCH, Cell, define, evidence, folded
+from tests.analysis.build import EPOCH, Cell, define, evidence
 from upperhand.analysis.results import results
 from upperhand.model.evidence import Pool
 from upperhand.model.experiment import Usage, act, update
@@ -50,7 +50,7 @@ def test_an_arm_that_converts_sooner_is_only_provisional():
 
 
 def test_the_open_period_counts_once_its_window_has_closed():
-    known = evidence(define(), steady(10, 60, periods=2), unsettled=1)
+    known = evidence(define(), steady(10, 40, periods=2), unsettled=1)
     assert results(known).winner is None
     assert results(replace(known, now=known.now + 3600)).winner == "b"
 
@@ -64,7 +64,7 @@ def test_being_served_where_rates_are_high_does_not_win(column):
         cells += [
             c._replace(**there) for c in (Cell(period, 1, 100, 30), Cell(period, 2, 900, 270))
         ]
-    found = results(evidence(define(segments=["x", "y"]), cells))
+    found = results(evidence(define(segments=["x", "y"]), cells, lists=[[1, 2]] * 2))
     a, b = found.arms
     assert b.mean > 3 * a.mean
     assert (found.winner, found.provisional_winner) == (None, None)
@@ -82,32 +82,52 @@ def test_arms_that_never_met_are_not_compared():
     assert found.arms[1].difference is None
 
 
-def test_one_period_that_hides_a_change_of_rate_does_not_win():
+def test_a_change_of_rate_within_a_period_fakes_no_lead():
     # The rate goes from 30% to 90% midway, and the policy then serves only the second arm.
-    cells = [Cell(0, 1, 125, 37), Cell(0, 2, 375, 263), *steady(None, 450, first=1, pulls=500)]
-    found = results(evidence(define(), cells))
+    before = [Cell(0, arm, 16, 5, slice=at) for at in range(8) for arm in (1, 2)]
+    after = [Cell(0, 2, 32, 29, slice=at) for at in range(8, 16)]
+    found = results(evidence(define(policy="thompson"), before + after))
+    assert found.arms[1].mean > 2 * found.arms[0].mean
     assert found.provisional_winner is None
-    assert found.arms[1].difference.low <= 0
-    early = results(evidence(define(), cells[:2])).verdict
-    assert "rests on one period" in early.advice[0]
+    assert found.arms[1].difference.estimate == pytest.approx(0)
 
 
-@pytest.mark.parametrize("folds", [0, 1, 2])
-def test_the_first_period_is_believed_if_the_second_shows_the_same_rate(folds):
-    first = [Cell(0, 1, 60, 12), Cell(0, 2, 440, 352)]
-    same, risen = (evidence(define(), [*first, Cell(1, 2, 500, n)]) for n in (400, 450))
-    assert results(folded(same, folds)).winner == "b"
-    assert results(folded(risen, folds)).winner is None
-    assert results(replace(same, experiment=define(policy="thompson"))).winner is None
+def test_one_period_is_enough_if_its_rate_is_steady():
+    before = [Cell(0, arm, 16, (5, 14)[arm - 1], slice=at) for at in range(4) for arm in (1, 2)]
+    after = [Cell(0, 2, 32, 29, slice=at) for at in range(4, 16)]
+    assert winners(define(), before + after) == ("b", "b")
 
 
-def test_one_period_is_enough_if_traffic_was_never_steered():
-    cells, even = steady(20, 100, periods=1), define(policy="uniform")
-    assert winners(even, cells) == ("b", "b")
-    switched = update(define(), even.definition, Usage(True, False), EPOCH)
-    assert winners(switched, cells) == (None, None)
-    edited = update(even, define(policy="uniform", floor=0.1).definition, Usage(True, False), EPOCH)
-    assert winners(edited, cells) == ("b", "b")
+def test_a_policy_that_starts_by_rote_is_not_believed_at_once():
+    cells = steady(8, 38, periods=1, pulls=250)
+    assert winners(define(policy="uniform"), cells) == ("b", "b")
+    assert winners(define(), cells) == (None, None)
+
+
+def test_segments_count_by_their_traffic_not_by_how_well_they_were_measured():
+    even = steady(10, 20, periods=30, segment=1)
+    starved = [Cell(at, 1, 396, 158, segment=2) for at in range(30)]
+    starved += [Cell(at, 2, 4, at % 5 < 2, segment=2) for at in range(30)]
+    found = results(evidence(define(segments=["new", "old"]), even + starved))
+    assert found.arms[1].difference.estimate == pytest.approx(-0.125, abs=0.001)
+    assert found.gain.estimate == pytest.approx(6000 * 0.05 - 120 * 0.3, abs=1)
+    assert [each.winner for each in found.segments] == ["b", "a"]
+    assert (found.winner, found.leader, found.verdict.code) == (None, "a", "segments_differ")
+
+
+def test_a_segment_in_which_an_arm_was_never_tried_leaves_the_question_open():
+    cells = steady(10, 40, segment=1) + steady(10, None, segment=2)
+    assert winners(define(segments=["x", "y"]), cells) == (None, None)
+
+
+def test_a_segment_that_may_not_have_an_arm_does_not_count_against_it():
+    cells = steady(10, 40, segment=1) + steady(10, None, segment=2, eligible=1)
+    assert results(evidence(define(segments=["x", "y"]), cells, lists=[[1]])).winner == "b"
+
+
+def test_the_advice_knows_what_is_pinned():
+    found = results(evidence(act(define(), "pin", "b", EPOCH), steady(10, 40)))
+    assert found.verdict.advice == ["Everyone gets “b” now. You may build it in."]
 
 
 def test_a_few_lucky_rewards_on_a_starved_arm_do_not_win():
@@ -126,7 +146,7 @@ def test_an_arm_that_has_not_paid_yet_may_pay_rarely_and_richly():
     ("reward", "value", "best"),
     [
         ({"max": 1e9}, 49.99, "b"),
-        ({"min": -1e6, "max": 0}, -3, "a"),
+        ({"min": -1e6, "max": 0, "default": 0}, -3, "a"),
         ({"min": -10, "max": 10, "default": 5}, 2, "a"),
         ({"min": 1e9, "max": 1e9 + 1}, 1e9 + 1, "b"),
         ({"max": 1e-9}, 1e-9, "b"),

@@ -6,7 +6,7 @@ rows of each group are lumped under arm 0, so a group's total stays exact.
 
 import numpy as np
 
-from upperhand.analysis.cells import ids, sums
+from upperhand.analysis.arrays import distinct, sums
 from upperhand.model.evidence import Floats, Ints
 
 GROUP, ARM, MOMENTS = 0, 1, slice(2, 5)
@@ -18,7 +18,7 @@ MAX_POINTS = 100
 def table(group: Ints, arm: Ints, moments: Floats) -> Floats:
     """One row for each group and arm, in that order."""
     arms = arm.max(initial=0) + 1
-    keys, index = ids(group * arms + arm)
+    keys, index = distinct(group * arms + arm)
     return np.vstack([keys // arms, keys % arms, sums(index, moments, len(keys))])
 
 

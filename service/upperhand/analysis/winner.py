@@ -4,25 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from upperhand.analysis import bounds, cells, pairs
-from upperhand.analysis.archive import Archive
-from upperhand.analysis.bounds import Scale
-from upperhand.analysis.drift import Doubt
-from upperhand.model.evidence import Evidence, Floats, Ints, Pool
+from upperhand.analysis import confidence, pairs
+from upperhand.analysis.arrays import ratio
+from upperhand.analysis.comparer import Comparer
+from upperhand.analysis.contrast import Contrast, combine
+from upperhand.analysis.scale import Scale
+from upperhand.analysis.strata import SEGMENT_SHIFT
+from upperhand.model.evidence import Floats, Ints
 
 _CHALLENGES = 4  # how many arms are tried as leader; the first nearly always is
+_WORTH_TESTING = 2  # standard errors: no smaller lead can be a proof
 
 
 @dataclass(frozen=True)
 class Race:
-    """The leading arm against its rivals. Arms are indexes into `Experiment.arms`."""
+    """The leading arm against its rivals. Arms are the comparer's columns."""
 
     leader: int
     rivals: Ints
-    comparison: Floats
+    contrast: Contrast
     proof: Floats  # by arm: the log e-value that the leader is better
     needed: float
     scale: Scale
+    segment_winners: dict[int, int]  # by segment id
 
     @property
     def unbeaten(self) -> Ints:
@@ -34,72 +38,58 @@ class Race:
     def won(self) -> bool:
         return len(self.rivals) > 0 and len(self.unbeaten) == 0
 
+    @property
+    def segments_differ(self) -> bool:
+        """Whether each arm is proven not to be the best somewhere."""
+        return len({*self.segment_winners.values(), *[self.leader] * self.won}) > 1
 
-class Judge:
-    """Compares arms, on settled periods or on all. Each comparison is made once, when asked for."""
 
-    def __init__(self, evidence: Evidence, archive: Archive) -> None:
-        experiment, periods = evidence.experiment, evidence.periods
-        self._experiment, self._archive = experiment, archive
-        self._reward = reward = experiment.definition.reward
+def race(comparer: Comparer, runners: Ints, *, settled: bool) -> Race:
+    """Only one of `runners` can lead. The last one left must beat all that were ever served."""
+    overall = Scale.of(comparer.moments[settled].sum(axis=1), comparer.reward.reach)
+    standing = comparer.standing[settled].sum(axis=0)
+    tried = [int(runners[np.argmax(standing[runners])])]
+    while True:
+        leader, scale = tried[-1], overall.against(tried[-1])
+        contrast = combine(comparer.comparison(leader, settled=settled), comparer.groups, scale)
+        z = np.where(runners == leader, 0, contrast.z[runners])
+        challenger = int(runners[np.argmin(z)])
+        if z.min() >= 0 or challenger in tried or len(tried) == _CHALLENGES:
+            break
+        tried.append(challenger)
 
-        # The open period is as good as settled while its last decision's window is closed.
-        horizon = experiment.horizon(evidence.now)
-        closed = np.maximum.accumulate(periods.end) < horizon
-        self.settled_periods = split = int(max(periods.settled, closed.sum()))
-        spans = {True: (0, split), False: (split, len(periods.start))}
-        self._strata = {
-            settled: [
-                cells.by_arm(periods, block, reward, archive.periods)
-                for block in cells.blocks(periods, *span)
-            ]
-            for settled, span in spans.items()
-        }
-        self._made: dict[tuple[int, bool], Floats] = {}
+    served = 1 + np.flatnonzero(comparer.moments[False][0].sum(axis=0)[1:])
+    field = runners if len(runners) > 1 else served
+    # A false winner must beat the truly best arm: one test an arm, at ALPHA / arms each. Stopped
+    # arms count too, or dropping the unlucky ones would flatter the rest. Where there are
+    # segments, half of ALPHA is theirs.
+    segments = len(comparer.experiment.segments)
+    needed = np.log(len(comparer.experiment.arms) * (2 if segments else 1) / confidence.ALPHA)
+    winners = {}
+    if segments and len(runners) > 1:
+        winners = _segment_winners(comparer, runners, needed + np.log(segments + 1), settled)
+    proof = confidence.proof(contrast, scale)
+    return Race(leader, field[field != leader], contrast, proof, needed, scale, winners)
 
-        arms = len(experiment.arms)
-        early, late = (pairs.standing(self._strata[settled], arms) for settled in (True, False))
-        self._standing = {True: archive.standing + early, False: archive.standing + early + late}
-        self.moments = {
-            True: archive.totals + cells.totals(periods, 0, split, reward, arms),
-            False: cells.moments(evidence.totals[Pool.POLICY], reward),
-        }
-        self.doubt = {
-            settled: Doubt.of(
-                experiment,
-                archive.opening + cells.opening(periods, stop, reward, arms, archive.periods),
-            )
-            for settled, (_, stop) in spans.items()
-        }
 
-    def comparison(self, arm: int, *, settled: bool) -> Floats:
-        if (arm, settled) not in self._made:
-            before = (
-                self._archive.comparison(arm) if settled else self.comparison(arm, settled=True)
-            )
-            self._made[arm, settled] = pairs.compare(
-                before, self._strata[settled], arm, self._reward
-            )
-        return self._made[arm, settled]
-
-    def race(self, *, settled: bool) -> Race:
-        """Only an enabled arm can lead. The last one left must beat all that were ever served."""
-        names, enabled = self._experiment.arms, set(self._experiment.enabled)
-        runners = np.flatnonzero([name in enabled for name in names])
-        tried = [int(runners[np.argmax(self._standing[settled][runners])])]
-        while len(tried) < _CHALLENGES:
-            lead = self.comparison(tried[-1], settled=settled)[pairs.ALL]
-            z = cells.ratio(lead[pairs.LEAD], np.sqrt(lead[pairs.POOLED]))[runners]
-            if z.min() >= 0 or (challenger := int(runners[np.argmin(z)])) in tried:
-                break
-            tried.append(challenger)
-
-        leader = tried[-1]
-        scale = Scale.of(self.moments[settled], self._reward).against(leader)
-        field = runners if len(runners) > 1 else np.flatnonzero(self.moments[False][0])
-        comparison = self.comparison(leader, settled=settled)
-        proof = bounds.proof(comparison, scale, self.doubt[settled])
-        # A false winner must beat the truly best arm: one test an arm, at ALPHA / arms each.
-        # Stopped arms count too, or dropping the unlucky ones would flatter the rest.
-        needed = np.log(len(names) / bounds.ALPHA)
-        return Race(leader, field[field != leader], comparison, proof, needed, scale)
+def _segment_winners(
+    comparer: Comparer, runners: Ints, needed: float, settled: bool
+) -> dict[int, int]:
+    """An arm that could never be served in a segment is no rival there."""
+    segments, starts, index = np.unique(
+        comparer.groups >> SEGMENT_SHIFT, return_index=True, return_inverse=True
+    )
+    moments = np.add.reduceat(comparer.moments[settled], starts, axis=1)
+    standing = np.add.reduceat(comparer.standing[settled], starts)
+    leaders = runners[np.where(moments[0] > 0, standing, -np.inf)[:, runners].argmax(axis=1)]
+    comparison = comparer.comparison(leaders[index], settled=settled)
+    totals = np.add.reduceat(comparison, starts, axis=1)[..., runners]
+    rivals = (runners != leaders[:, None]) & (totals[pairs.EXPOSURE] > 0)
+    behind = ratio(totals[pairs.LEAD], np.sqrt(totals[pairs.POOLED])) > _WORTH_TESTING
+    winners = {}
+    for at in np.flatnonzero(rivals.any(axis=1) & (behind | ~rivals).all(axis=1)):
+        scale = Scale.of(moments[:, at], comparer.reward.reach).against(leaders[at])
+        contrast = combine(comparison[:, index == at], comparer.groups[index == at], scale)
+        if (confidence.proof(contrast, scale)[runners[rivals[at]]] >= needed).all():
+            winners[int(segments[at])] = int(leaders[at])
+    return winners

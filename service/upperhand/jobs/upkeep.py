@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from upperhand.analysis.archive import fold
+from upperhand.analysis.folding import fold
 from upperhand.store import counts
 from upperhand.store.cells import Moved
 from upperhand.store.index import LONGEST_WAIT

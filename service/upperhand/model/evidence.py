@@ -88,6 +88,9 @@ class Periods:
     arm: Ints
     counts: Floats  # cells × 4
     metrics: dict[int, MetricCounts] = field(default_factory=dict)  # by metric id
+    # Cells × 5, if a policy that reads contexts made any. With w = 1 / a decision's probability
+    # and g its gain, they are the sums of w, w², w·g, w²·g and w²·g².
+    weighted: Floats | None = None
 
     def of_metric(self, metric: int) -> "Periods":
         """The same pulls, with a named metric in place of the reward."""

@@ -10,6 +10,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 class _Policy(Struct, tag_field="name", forbid_unknown_fields=True, frozen=True):
     adaptive: ClassVar[bool] = True  # whether rewards move its traffic
     starves: ClassVar[bool] = False  # whether, without a floor, losers get too little to be judged
+    starts_by_rote: ClassVar[bool] = False  # whether chance plays no part in its first choices
     personalises: ClassVar[bool] = False  # whether its choice depends on the visitor's context
 
     @property
@@ -26,6 +27,8 @@ class Ucb1(_Policy, tag="ucb1", frozen=True):
     exploration: Annotated[float, Meta(ge=0, le=1e6)] = 2.0
     scale: Annotated[float, Meta(gt=0, le=1e16)] | UnsetType = UNSET
     strict: bool | UnsetType = UNSET
+
+    starts_by_rote: ClassVar[bool] = True
 
 
 class Auto(_Policy, tag="auto", frozen=True):

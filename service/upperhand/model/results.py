@@ -11,7 +11,17 @@ from upperhand.model.reports import State
 FOLLOWED = 8  # the busiest arms overall, which every period lists if it served them
 
 Finding = Literal[
-    "winner", "provisional", "no_data", "one_arm", "not_compared", "starved", "undecided"
+    "winner",
+    "provisional",
+    "segments_differ",
+    "personalised",
+    "rewards_dropped",
+    "returning_differ",
+    "no_data",
+    "one_arm",
+    "not_compared",
+    "starved",
+    "undecided",
 ]
 
 
@@ -40,24 +50,32 @@ class Tally(Struct):
 class ArmResult(Struct):
     """`mean` is what the arm earned from whoever saw it, whenever they did.
 
-    `difference` is its mean less the control's among like visitors at like times, so it is the
+    `difference` is its mean less the control's if either were served to everyone, so it is the
     one to compare arms by. It is null for the control, and for an arm never served beside it.
     `beaten` says that the leading arm is proven better, on settled periods.
+
+    `chance_best` and `expected_loss` (for each decision, if it were pinned) are a best guess and
+    prove nothing. They are null without data, and for an arm that cannot win.
     """
 
     name: str
     status: Literal["enabled", "disabled", "left_out"]
     pulls: int
     rewards: int
+    reward_sum: float
     mean: float | None
     interval: tuple[float, float] | None
     difference: Estimate | None
     beaten: bool
+    chance_best: float | None
+    expected_loss: float | None
     share: float
     recent_share: float
     pending: int
     refused_late: int
     refused_out_of_range: int
+    capped: int
+    repeated: int
     returning: Tally
 
 
@@ -89,6 +107,7 @@ class SegmentResult(Struct):
     pulls: int
     mean: float
     arms: list[ArmSlice]
+    winner: str | None
 
 
 class HoldoutResult(Struct):
@@ -96,16 +115,26 @@ class HoldoutResult(Struct):
 
     pulls: int
     rewards: int
+    reward_sum: float
     mean: float | None
     lift: Estimate | None
     returning: Tally
 
 
+class Personalisation(Struct):
+    """`lift` is the policy's mean less what `best_single_arm` would have earned from everyone."""
+
+    best_single_arm: str
+    lift: Estimate
+
+
 class Results(Struct):
     """`winner` rests on periods whose reward window has closed; `provisional_winner` on all.
+    `leader` is the best guess now, proven or not.
 
     `total_pulls`, `mean` and the arms leave out the holdout and returning users. `gain` is the
-    reward earned beyond what the control alone would have.
+    reward earned beyond what the control alone would have. `binary` says that every reward so far
+    was 0 or 1.
     """
 
     experiment: str
@@ -113,13 +142,17 @@ class Results(Struct):
     control: str
     winner: str | None
     provisional_winner: str | None
+    leader: str | None
     verdict: Verdict
     total_pulls: int
     settled_pulls: int
     mean: float | None
+    reward_sum: float
+    binary: bool
     gain: Estimate | None
     arms: list[ArmResult]
     periods: list[PeriodResult]
     segments: list[SegmentResult]
     holdout: HoldoutResult | None
+    personalisation: Personalisation | None
     history: list[Change]

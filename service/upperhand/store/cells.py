@@ -111,6 +111,7 @@ def _decode(stored: list[StoredPeriod], settled: int) -> tuple[Periods, Ints]:
         eligible=numbers[len(records) :],
         counts=counts_of(cells),
         metrics=metrics,
+        weighted=None,
         **{name: integers(cells[name]) for name in _STRATUM},
     )
     return periods, set_ids[1:]

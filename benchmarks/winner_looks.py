@@ -1,0 +1,84 @@
+"""Reads a run's results after every period, and holds them against the truth."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from upperhand.analysis import pairs
+from upperhand.analysis.archive import EMPTY
+from upperhand.analysis.comparer import Comparer
+from upperhand.analysis.confidence import ALPHA
+from upperhand.analysis.contrast import combine
+from upperhand.analysis.findings import examine
+from upperhand.analysis.results import results
+from upperhand.analysis.scale import Scale
+from upperhand.analysis.strata import SEGMENT_SHIFT
+
+
+class Errors(NamedTuple):
+    wrong_arm: bool
+    difference: bool
+    gain: bool
+    lift: bool
+
+
+def claims(run, look):
+    """The (arm, kind of visitor) of each winner that is named. The overall one has no kind."""
+    found = examine(run.evidence(look))
+    named = {(arm - 1, segment - 1) for segment, arm in found.settled.segment_winners.items()}
+    return named | ({(found.settled.leader - 1, None)} if found.settled.won else set())
+
+
+def close_looks(run, arms):
+    """The looks at which one of `arms`, as (arm, kind), could be named. Skipping the rest saves
+    most of the study's time, and misses nothing: no log e-value exceeds z² / 2."""
+    periods, looks = run.evidence(run.looks).periods, run.looks
+    comparer = Comparer(run.experiment, EMPTY, periods, looks)
+    groups, sides = comparer.groups, len(comparer.arms)
+    apart = [replace(s, group=s.period * len(groups) + s.group) for s in comparer.strata[True]]
+    nothing = np.zeros(looks * sides)
+    bare = Scale(comparer.reward.reach, 1e-9, 0, 0, 1e99, nothing, nothing)  # allows for nothing
+    close = np.zeros(looks, bool)
+    for anchor in {arm for arm, _ in arms}:
+        anchors = np.full(looks * len(groups), anchor + 1)
+        fields = sum(pairs.compare(each, anchors, bare.reach) for each in apart)
+        fields = fields.reshape(-1, looks, len(groups), sides).cumsum(axis=1)
+        fields = fields.swapaxes(1, 2).reshape(-1, len(groups), looks * sides)
+        for kind in (kind for arm, kind in arms if arm == anchor):
+            own = slice(None) if kind is None else groups >> SEGMENT_SHIFT == kind + 1
+            if not len(groups[own]):
+                continue
+            contrast = combine(fields[:, own], groups[own], bare)
+            beaten = contrast.z > np.sqrt(2 * np.log(run.world.arms / ALPHA))
+            beaten |= (contrast.traffic == 0) & (kind is not None)
+            close |= np.delete(beaten.reshape(looks, -1), [0, anchor + 1], axis=1).all(axis=1)
+    return (1 + np.flatnonzero(close)).tolist()
+
+
+def candidates(run):
+    kinds = [None, *range(len(run.world.kinds) * run.world.segmented)]
+    return {(arm, kind) for arm in range(run.world.arms) for kind in kinds}
+
+
+def ever_names(run, arms):
+    return bool(arms) and any(claims(run, look) & arms for look in close_looks(run, arms))
+
+
+def errors(run, looks=None):
+    """Whether a wrong arm is named at any look, and which intervals miss at any of `looks`."""
+    wrong = {claim for claim in candidates(run) if not run.is_best(*claim)}
+    missed = np.zeros(3, bool)
+    for look in looks or [run.looks]:
+        found, (differences, gain, lift) = results(run.evidence(look)), run.truth(look)
+        gaps = [arm.difference for arm in found.arms]
+        missed |= [
+            any(map(_misses, gaps, differences)),
+            _misses(found.gain, gain),
+            _misses(found.holdout and found.holdout.lift, lift),
+        ]
+    return Errors(ever_names(run, wrong), *missed.tolist())
+
+
+def _misses(estimate, truth):
+    return bool(estimate) and not estimate.low - 1e-9 <= truth <= estimate.high + 1e-9

@@ -1,0 +1,78 @@
+"""The best guess at each arm's merit, for when nothing is proven.
+
+The arms' true means are taken to be normal about a common mean, with a spread that is itself
+estimated from them. That pulls a lucky arm with little traffic back towards the others.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from upperhand.analysis.arrays import ratio
+from upperhand.analysis.winner import Race
+from upperhand.model.evidence import Floats, Ints
+
+# Spreads between arms, which for 0-or-1 rewards are in log odds, and the belief in each: mostly
+# 15% to 50%, with long tails either way.
+_SPREADS = 2.0 ** np.arange(-6, 10, 0.5)[:, None]
+_LOG_BELIEFS = -1.5 * np.log1p((np.log(_SPREADS[:, 0] / 0.27) / 0.7) ** 2)
+
+_Z = np.linspace(-8, 8, 801)
+_CDF = np.array([NormalDist().cdf(z) for z in _Z])
+_STEPS = np.linspace(-5, 5, 81)  # standard deviations at which each contender is evaluated
+_CONTENDERS = 12  # whose steps make the grid; the other arms lie within theirs, or far below
+
+
+@dataclass(frozen=True)
+class Guess:
+    """By column; NaN for an arm that is not in contention."""
+
+    chance_best: Floats
+    expected_loss: Floats
+
+    @property
+    def leader(self) -> int:
+        return int(np.nanargmin(self.expected_loss))
+
+
+def guess(race: Race, runners: Ints, pulls: Floats) -> Guess:
+    mean, deviation = _posterior(race, runners, pulls)
+    top = np.argsort(-(mean + 3 * deviation))[:_CONTENDERS]
+    top = np.append(top, np.argsort(-mean)[:_CONTENDERS])
+    grid = np.unique(mean[top, None] + deviation[top, None] * _STEPS)
+    below = np.interp((grid - mean[:, None]) / deviation[:, None], _Z, _CDF)
+
+    # The chance that the best mean lies in a step is shared by how fast each arm's own grows there.
+    step = np.diff(below.prod(axis=0))
+    hazard = np.diff(np.log(below))
+    chance = ratio(hazard, hazard.sum(axis=0)) @ step
+    best = step @ (grid[1:] + grid[:-1]) / 2 / step.sum()
+    found = np.full((2, len(pulls)), np.nan)
+    found[:, runners] = chance / chance.sum(), max(best, mean.max()) - mean
+    return Guess(*found)
+
+
+def _posterior(race: Race, runners: Ints, pulls: Floats) -> tuple[Floats, Floats]:
+    """Each runner's mean, measured from the race's leader, and its standard deviation."""
+    contrast, scale, leads = race.contrast, race.scale, runners == race.leader
+    # Before any reward, as much variance as one would give.
+    variance = max(scale.variance, scale.usual**2 / (pulls.sum() + 4))
+    weight = contrast.weight[runners] * ~leads
+    met, seen = weight > 0, -contrast.gap[runners] * ~leads
+    doubt = (contrast.less + contrast.more)[runners] / 2
+    noise = ratio(np.maximum(contrast.variance[runners], variance * weight), weight**2) + doubt**2
+
+    # Every gap shares the leader's own noise, which is taken out of each and given to the leader.
+    own = min(variance / max(pulls[race.leader], 1), 0.9 * noise[met].min(initial=np.inf))
+    precision = np.where(leads, 1 / own, ratio(met * 1.0, noise - own))
+
+    spread = (_SPREADS * variance / scale.usual) ** 2
+    total = precision / (1 + spread * precision)  # of each arm's observed mean about the common one
+    common = (total * seen).sum(axis=1, keepdims=True) / total.sum(axis=1, keepdims=True)
+    misfit = (total * (seen - common) ** 2 + np.log1p(spread * precision)).sum(axis=1)
+    fit = _LOG_BELIEFS - (misfit + np.log(total.sum(axis=1))) / 2
+    belief = np.exp(fit - np.logaddexp.reduce(fit))
+    means = common + spread * total * (seen - common)
+    mean = belief @ means
+    return mean, np.sqrt(belief @ (spread / (1 + spread * precision) + (means - mean) ** 2))

@@ -1,0 +1,90 @@
+"""Says why no arm is proven yet, and what would help."""
+
+import numpy as np
+
+from upperhand.analysis.findings import Findings
+from upperhand.analysis.winner import Race
+from upperhand.analysis.wording import named
+from upperhand.model.evidence import PULLS, SQUARES, Floats, Ints, Pool
+from upperhand.model.results import Verdict
+
+_FLOOR = 0.1  # the one that is advised
+_STARVED = 0.08  # of an even share; `_FLOOR` keeps every arm above it
+_SET_FLOOR = f"Set `floor` to {_FLOOR}, so that every arm keeps getting some traffic."
+_STARVES = f"This policy earns by starving arms that look worse, which proves little. {_SET_FLOOR}"
+_PROMISING = 1.5  # standard errors: from a smaller gap, a forecast would mostly be noise
+
+
+def undecided(found: Findings, recent: Floats) -> Verdict:
+    race, totals, definition = (
+        found.so_far,
+        found.evidence.totals,
+        found.evidence.experiment.definition,
+    )
+    unbeaten, pulls = race.unbeaten, found.comparer.by_column(totals[Pool.POLICY])[:, PULLS]
+
+    if len(unserved := unbeaten[pulls[unbeaten] == 0]):
+        summary = f"No winner yet: no visitor has been given {named(found, *unserved)}."
+        check = "Send more traffic, and check that `eligible` does not always leave an arm out."
+        return Verdict("not_compared", summary, [check])
+    if not totals[Pool.POLICY, :, SQUARES].any():
+        return _nothing_earned(found)
+    if len(apart := unbeaten[race.contrast.weight[unbeaten] == 0]):
+        return _not_compared(found, apart)
+
+    leader, rivals = named(found, race.leader), named(found, *unbeaten)
+    even = 1 / len(found.comparer.enabled)
+    starved = (recent < _STARVED * even) & (pulls < pulls[race.leader] / 2)
+    if starved[unbeaten].all() and definition.floor < _FLOOR:
+        return Verdict(
+            "starved",
+            f"No winner yet: {leader} leads, but too little traffic goes to {rivals} to prove it.",
+            [_STARVES],
+        )
+    advice = [_more_traffic(race, pulls.sum(), np.maximum(recent, definition.floor * even + 1e-9))]
+    if definition.floor < _FLOOR and definition.chosen_policy.starves:
+        advice.append(_STARVES)
+    if found.leader is not None and found.leader != race.leader:
+        leader, rivals = named(found, found.leader), leader
+    return Verdict(
+        "undecided", f"No winner yet: {leader} is not proven better than {rivals}.", advice
+    )
+
+
+def _nothing_earned(found: Findings) -> Verdict:
+    summary = "No winner yet: no decision has earned anything but the default reward."
+    advice = "Check that /reward is called when a visitor converts."
+    if found.evidence.totals[Pool.RETURNING, :, SQUARES].any():
+        summary = "No winner yet: every reward came from returning users, who are not compared."
+        advice = "Lengthen `reward.window_seconds` to cover the time that users take to convert."
+    return Verdict("undecided", summary, [advice])
+
+
+def _not_compared(found: Findings, apart: Ints) -> Verdict:
+    race = found.so_far
+    if not race.contrast.traffic[apart].any():
+        advice = "No visitor could have been given either. Let some be eligible for both."
+    elif found.evidence.experiment.definition.floor < _FLOOR:
+        advice = f"Arms are compared only within one period, segment and position. {_SET_FLOOR}"
+    else:
+        advice = (
+            "Arms are compared only within a period. If traffic is thin, raise `period_seconds`."
+        )
+    leader, others = named(found, race.leader), named(found, *apart)
+    summary = f"No winner yet: {leader} has never been served beside {others}."
+    return Verdict("not_compared", summary, [advice])
+
+
+def _more_traffic(race: Race, pulls: float, shares: Floats) -> str:
+    """`shares` is what each arm can expect of the traffic to come."""
+    rival = race.unbeaten[0]
+    z, weight = race.contrast.z[rival], race.contrast.weight[rival]
+    if z < _PROMISING:
+        return "Send more traffic. The gap so far is within chance, and the arms may be equal."
+    # The boundary lies near z² = 2 · (needed + 2), and z² grows in step with the weight. The weight
+    # is taken to grow no faster than it has, and at least a tenth as fast.
+    pace = 1 / (1 / shares[[race.leader, rival]]).sum()
+    pace = np.clip(pace, weight / pulls / 10, weight / pulls)
+    # Close to the boundary the forecast would say "none", so it is at least a quarter, or a period.
+    more = max(weight * max(2 * (race.needed + 2) / z**2 - 1, 0.25) / pace, 500)
+    return f"If the gap holds, roughly {float(f'{more:.1g}'):,.0f} more decisions should prove it."
