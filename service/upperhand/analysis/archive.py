@@ -44,7 +44,7 @@ class Archive:
     spans: Floats  # 2 × points: the first and last time of each `tables.stride` periods
     series: Floats  # a table by point, as `tables` lays it out
     segments: Floats  # a table by segment id
-    metrics: dict[int, Floats]  # the control's comparison on each, by id
+    metrics: dict[int, Floats]  # by id: its moments, followed by the control's comparison
 
 
 EMPTY = Archive(

@@ -1,6 +1,6 @@
 """Makes comparisons from the archive and the periods that follow it, each when first asked for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from upperhand.analysis import cells, pairs, strata
 from upperhand.analysis.archive import Archive
 from upperhand.analysis.arrays import places, sums
-from upperhand.analysis.outcome import Outcome, reward_of
+from upperhand.analysis.outcome import Outcome, metric_of, reward_of
 from upperhand.analysis.strata import Strata, group_places, segment_groups
 from upperhand.model.evidence import PULLS, Floats, Ints, Periods, Pool
 from upperhand.model.experiment import Experiment
@@ -37,7 +37,7 @@ class Comparer:
         self._swinging: list[int] = []
         spans = {True: (0, settled), False: (settled, len(periods.start))}
         found = {key: [*self._sort(periods, *span, self.reward)] for key, span in spans.items()}
-        self.groups = _groups(archive, found[True] + found[False], len(self.arms))
+        self.groups = _groups(archive, found[True] + found[False], self._room())
         self.strata = {key: [each.regrouped(self.groups) for each in found[key]] for key in found}
 
         shape = (len(self.groups), len(self.arms))
@@ -56,22 +56,42 @@ class Comparer:
         key = (anchors.tobytes(), settled)
         if key not in self._made:
             before = self._folded(anchors) if settled else self.comparison(anchor, settled=True)
-            self._made[key] = _added(before, self.strata[settled], anchors, self.reward)
+            more = (
+                pairs.compare(each, anchors, self.reward.reach) for each in self.strata[settled]
+            )
+            self._made[key] = sum(more, before)
         return self._made[key]
 
-    def metric_comparison(self, metric: int, outcome: Outcome) -> Floats:
-        """The control against the others on a named metric, over all periods."""
-        before = np.zeros((pairs.FIELDS, len(self.groups), len(self.arms)))
-        if metric in self.archive.metrics and self.archive.kept[0] == self.arms[self.control]:
-            before = self._placed(self.archive.metrics[metric])
-        found = self._sort(self.periods.of_metric(metric), 0, len(self.periods.start), outcome)
-        blocks = (each.regrouped(self.groups) for each in found)
-        return _added(before, blocks, np.full(len(self.groups), self.control), outcome)
+    def on_metric(self, metric: int) -> tuple[Floats, Floats]:
+        """The moments on a named metric, and the control's comparison, over all periods."""
+        shape, archive = (len(self.groups), len(self.arms)), self.archive
+        stored = np.zeros((3 + pairs.FIELDS, *shape))
+        if metric in archive.metrics:
+            stored = self._placed(archive.metrics[metric])
+            stored[3:] *= archive.kept[0] == self.arms[self.control]  # a new control starts anew
+        moments, comparison = stored[:3], stored[3:]
+
+        known, periods = self.experiment.metrics[metric - 1], self.periods.of_metric(metric)
+        for listed in self.experiment.definition.listed_metrics:
+            if listed.event != known.event:
+                continue
+            outcome, anchors = metric_of(listed), np.full(shape[0], self.control)
+            first = int(np.count_nonzero(periods.end < known.since))
+            for block in self._sort(periods, first, len(periods.start), outcome):
+                each = block.regrouped(self.groups)
+                moments += pairs.by_side(each.group, each.side, each.moments, shape)
+                comparison += pairs.compare(each, anchors, outcome.reach)
+        return moments, comparison
 
     def by_column(self, counts: Floats) -> Floats:
         """`counts` has a row for each arm that ever was."""
         columns = places(np.arange(1, len(counts) + 1), self.arms)
         return sums(columns, counts.T, len(self.arms)).T
+
+    def _room(self) -> int:
+        """For groups: an archive keeps two comparisons at least, and one for each metric."""
+        comparisons = 2 + len(self.experiment.metrics)
+        return min(max(pairs.MOST_KEPT // (comparisons * len(self.arms)), 1), _MOST_GROUPS)
 
     def _sort(self, periods: Periods, first: int, stop: int, outcome: Outcome) -> Iterator[Strata]:
         experiment = self.experiment
@@ -99,10 +119,6 @@ class Comparer:
         return moved.reshape(*stored.shape[:-2], *shape)
 
 
-def _added(before: Floats, blocks: Iterable[Strata], anchors: Ints, outcome: Outcome) -> Floats:
-    return sum((pairs.compare(each, anchors, outcome.reach) for each in blocks), before)
-
-
 def _arms(experiment: Experiment, archive: Archive, periods: Periods) -> Ints:
     pulls = np.bincount(periods.arm, periods.counts[:, PULLS], len(experiment.arms) + 1) + 0.0
     pulls[archive.arms] += archive.moments[0].sum(axis=0)
@@ -111,8 +127,8 @@ def _arms(experiment: Experiment, archive: Archive, periods: Periods) -> Ints:
     return np.sort(np.argsort(-pulls, kind="stable")[: 1 + len(named) + LEFT_OUT])
 
 
-def _groups(archive: Archive, blocks: list[Strata], arms: int) -> Ints:
-    """The busiest groups, as many as leave room to keep the control's and a leader's comparison."""
+def _groups(archive: Archive, blocks: list[Strata], room: int) -> Ints:
+    """The busiest groups, as many as there is room for."""
     keys, pulls = [archive.groups], [archive.moments[0].sum(axis=1)]
     for each in blocks:
         found, index = np.unique(each.group, return_inverse=True)
@@ -124,6 +140,5 @@ def _groups(archive: Archive, blocks: list[Strata], arms: int) -> Ints:
     )
     traffic = np.bincount(index, np.hstack(pulls * 2))
     traffic[0] = np.inf
-    room = min(pairs.MOST_KEPT // (2 * arms), _MOST_GROUPS)
     groups: Ints = np.sort(found[np.argsort(-traffic, kind="stable")[:room]])
     return groups

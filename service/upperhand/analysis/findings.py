@@ -9,8 +9,9 @@ from upperhand.analysis.archive import Archive
 from upperhand.analysis.comparer import Comparer
 from upperhand.analysis.folding import described
 from upperhand.analysis.guess import Guess, guess
+from upperhand.analysis.metrics import Measured, measure
 from upperhand.analysis.winner import Race, race
-from upperhand.model.evidence import Evidence, Floats
+from upperhand.model.evidence import Evidence, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Findings:
     comparer: Comparer
     whole: Archive  # whose tables cover every period
     settled_periods: int
+    metrics: list[Measured]
+    runners: Ints  # the arms that may win: enabled, and within every guardrail
     settled: Race
     so_far: Race
     guess: Guess | None
@@ -36,12 +39,15 @@ class Findings:
         """The arm to serve to everyone, if one is proven and nothing speaks against it."""
         found = self.settled if settled else self.so_far
         objection = self.dropped or self.returning_rival or self.personalising_pays
-        return found.leader if found.won and not (objection or found.segments_differ) else None
+        proven = found.won and not found.segments_differ and len(self.runners)
+        return found.leader if proven and not objection else None
 
     @property
     def leader(self) -> int | None:
+        if not self.guess:
+            return None
         proven = [each.leader for each in (self.settled, self.so_far) if each.won]
-        return proven[0] if proven else self.guess.leader if self.guess else None
+        return proven[0] if proven else self.guess.leader
 
 
 def examine(evidence: Evidence) -> Findings:
@@ -53,9 +59,12 @@ def examine(evidence: Evidence) -> Findings:
     split = int(max(periods.settled, closed.sum()))
     comparer = Comparer(experiment, folded, periods, split)
 
-    runners = comparer.enabled
-    so_far = race(comparer, runners, settled=False)
-    settled = race(comparer, runners, settled=True) if comparer.strata[False] else so_far
+    metrics, runners = measure(comparer), comparer.enabled
+    for each in metrics:
+        runners = runners[~each.tripped[runners]]
+    racing = runners if len(runners) else comparer.enabled
+    so_far = race(comparer, racing, settled=False)
+    settled = race(comparer, racing, settled=True) if comparer.strata[False] else so_far
     judged = settled if settled.won else so_far
     pulls = comparer.moments[False][0].sum(axis=0)
     lift = None
@@ -66,6 +75,8 @@ def examine(evidence: Evidence) -> Findings:
         comparer=comparer,
         whole=whole,
         settled_periods=folded.periods + split,
+        metrics=metrics,
+        runners=runners,
         settled=settled,
         so_far=so_far,
         guess=guess(so_far, runners, pulls) if pulls[runners].any() else None,

@@ -22,6 +22,7 @@ def fold(stored: bytes, periods: Periods, experiment: Experiment) -> bytes:
     old = archive.load(stored, experiment)
     comparer = Comparer(experiment, old, periods, len(periods.start))
     kept, new = _worth_keeping(comparer), described(old, periods, experiment)
+    metrics = range(1, len(experiment.metrics) + 1)
     new = replace(
         new,
         arms=comparer.arms,
@@ -30,6 +31,7 @@ def fold(stored: bytes, periods: Periods, experiment: Experiment) -> bytes:
         standing=comparer.standing[True],
         kept=comparer.arms[kept],
         comparisons=np.array([comparer.comparison(arm, settled=True) for arm in kept]),
+        metrics={metric: np.vstack(comparer.on_metric(metric)) for metric in metrics},
         series=tables.trimmed(new.series),
         segments=tables.trimmed(new.segments),
     )
@@ -80,4 +82,5 @@ def _worth_keeping(comparer: Comparer) -> Ints:
     ranked = enabled[np.argsort(-standing.sum(axis=0), kind="stable")]
     order = [comparer.control, *ranked[:3], *enabled[standing.argmax(axis=1)], *ranked]
     order += range(1, len(comparer.arms))
-    return np.array([*dict.fromkeys(order)][: pairs.MOST_KEPT // comparer.standing[True].size])
+    room = pairs.MOST_KEPT // comparer.standing[True].size - len(comparer.experiment.metrics)
+    return np.array([*dict.fromkeys(order)][: max(room, 2)])

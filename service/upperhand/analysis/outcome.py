@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from upperhand.model.definition import Metric
 from upperhand.model.evidence import GAIN, PULLS, REWARDS, SQUARES, Floats
 from upperhand.model.experiment import Experiment
 
@@ -26,6 +27,12 @@ class Outcome:
     def total(self, counts: Floats) -> float:
         """The sum of the values that were reported."""
         return float(counts[GAIN] + self.default * counts[REWARDS])
+
+
+def metric_of(metric: Metric) -> Outcome:
+    return Outcome(
+        metric.unrewarded, (metric.min - metric.unrewarded, metric.max - metric.unrewarded)
+    )
 
 
 def reward_of(experiment: Experiment) -> Outcome:

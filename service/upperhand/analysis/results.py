@@ -7,6 +7,7 @@ from upperhand.analysis.arrays import places
 from upperhand.analysis.contrast import combine
 from upperhand.analysis.findings import Findings, examine
 from upperhand.analysis.gain import gain
+from upperhand.analysis.metrics import Measured
 from upperhand.analysis.outcome import Outcome
 from upperhand.analysis.scale import Scale
 from upperhand.analysis.verdict import verdict
@@ -15,9 +16,12 @@ from upperhand.model.results import (
     ArmResult,
     Estimate,
     HoldoutResult,
+    MetricArm,
+    MetricResult,
     Personalisation,
     Results,
     Tally,
+    Trip,
 )
 
 _RECENT = 1000  # decisions, rounded up to whole periods
@@ -57,6 +61,12 @@ def results(evidence: Evidence) -> Results:
         periods=breakdowns.periods(found, scale),
         segments=breakdowns.segments(found, scale),
         holdout=_holdout(found),
+        metrics=[_metric(found, each) for each in found.metrics],
+        tripped=[
+            Trip(comparer.names[arm], each.metric.event, each.metric.disable)
+            for each in found.metrics
+            for arm in np.flatnonzero(each.tripped)
+        ],
         personalisation=personalisation,
         history=experiment.history,
     )
@@ -107,7 +117,40 @@ def _arms(found: Findings, scale: Scale, recent: Floats) -> list[ArmResult]:
             returning=_tally(evidence.totals[Pool.RETURNING, at], reward),
         )
 
-    return [row(name) for name in dict.fromkeys([*listed, *comparer.names[1:]])]
+    return [row(name) for name in _shown(found)]
+
+
+def _shown(found: Findings) -> list[str]:
+    """The listed arms in order, then those left out."""
+    return [
+        *dict.fromkeys([*found.evidence.experiment.definition.names, *found.comparer.names[1:]])
+    ]
+
+
+def _metric(found: Findings, measured: Measured) -> MetricResult:
+    comparer, outcome, (pulls, gain, _) = found.comparer, measured.outcome, measured.moments
+    counts = np.zeros((len(comparer.arms), 4))
+    if measured.id in found.evidence.metric_totals:
+        counts = comparer.by_column(found.evidence.metric_totals[measured.id][Pool.POLICY])
+    means = (outcome.default + confidence.means(measured.moments, measured.scale)).T.tolist()
+
+    def row(name: str) -> MetricArm:
+        arm = comparer.column[name]
+        mean, low, high = means[arm]
+        return MetricArm(
+            name=name,
+            pulls=int(pulls[arm]),
+            rewards=int(counts[arm, REWARDS]),
+            reward_sum=outcome.total(counts[arm]),
+            mean=mean if pulls[arm] else None,
+            interval=(low, high) if pulls[arm] else None,
+            difference=_estimate(measured.differences[:, arm]),
+            tripped=bool(measured.tripped[arm]),
+        )
+
+    mean = float(outcome.default + gain.sum() / pulls.sum()) if pulls.any() else None
+    metric = measured.metric
+    return MetricResult(metric.event, metric.guardrail, mean, [row(name) for name in _shown(found)])
 
 
 def _holdout(found: Findings) -> HoldoutResult | None:

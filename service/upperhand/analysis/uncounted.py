@@ -11,7 +11,6 @@ from upperhand.analysis.comparer import Comparer
 from upperhand.analysis.winner import Race
 from upperhand.model.evidence import GAIN, REWARDS, SQUARES, Evidence, Floats, Ints, Loss, Pool
 
-_CREDIBLE = 10  # widths of the range: a refused reward counts for no more, so junk has no veto
 _CLEAR = 2  # standard errors
 _NOTABLE = 1.5  # of those: the least that can bring a proven lead down to `_CLEAR`
 
@@ -30,9 +29,7 @@ def dropped(evidence: Evidence, comparer: Comparer, race: Race) -> Dropped | Non
     if not evidence.lost.any():
         return None
     lost = np.array([comparer.by_column(each) for each in evidence.lost])
-    least, most = comparer.reward.reach
-    limit = _CREDIBLE * (most - least) * lost[..., REWARDS]
-    missed = ratio(np.clip(lost[..., GAIN], -limit, limit), comparer.moments[False][0].sum(axis=0))
+    missed = ratio(lost[..., GAIN], comparer.moments[False][0].sum(axis=0))
     shifts = missed - missed[:, [race.leader]]
     shift, error = shifts.sum(axis=0), _error(race)
     overturns = (shift > _NOTABLE * error) & (race.contrast.gap - shift < _CLEAR * error)

@@ -33,7 +33,10 @@ _SEGMENTS_NAMED = 4
 def verdict(found: Findings, recent: Floats) -> Verdict:
     """`recent` is each arm's share of the latest decisions."""
     experiment, settled, so_far = found.evidence.experiment, found.settled, found.so_far
-    if found.dropped:
+    if not len(found.runners):
+        summary = "No winner: every arm that is served has tripped a guardrail."
+        result = Verdict("guardrail", summary, ["Enable the control again, or add another arm."])
+    elif found.dropped:
         result = _dropped(found, found.dropped)
     elif found.returning_rival:
         result = _returning(found, found.returning_rival)
@@ -52,6 +55,9 @@ def verdict(found: Findings, recent: Floats) -> Verdict:
         result = Verdict("no_data", "No decisions to compare yet.", [advice])
     elif so_far.won or so_far.segments_differ:
         result = _provisional(found)
+    elif len(found.runners) == 1 < len(experiment.enabled):
+        summary = f"No winner: only {named(found, so_far.leader)} is within the guardrails."
+        result = Verdict("guardrail", summary, ["Disable the other arms, or add a better one."])
     elif len(experiment.enabled) == 1:
         summary = f"Only {named(found, so_far.leader)} is served, so nothing can be compared."
         result = Verdict("one_arm", summary, ["Add or enable another arm."])
@@ -64,7 +70,9 @@ def verdict(found: Findings, recent: Floats) -> Verdict:
 def _won(found: Findings, recent: Floats) -> Verdict:
     race, so_far, experiment = found.settled, found.so_far, found.evidence.experiment
     name = named(found, race.leader)
-    beaten = named(found, *race.rivals) if len(race.rivals) < 3 else "every other arm served"
+    beaten = (
+        named(found, *race.rivals) if len(race.rivals) < 3 else "every other arm in the running"
+    )
     if so_far.won and so_far.leader != race.leader:
         newer = named(found, so_far.leader)
         advice = f"{newer} is ahead once open reward windows are counted. Let them close first."
@@ -140,6 +148,10 @@ def _returning(found: Findings, rival: int) -> Verdict:
 
 def _cautions(found: Findings, result: Verdict) -> list[str]:
     evidence, notes = found.evidence, []
+    for each in found.metrics:
+        if len(served := np.intersect1d(np.flatnonzero(each.tripped), found.comparer.enabled)):
+            arms, event = named(found, *served), each.metric.event
+            notes.append(f"{arms} cannot win: proven worse than the control on “{event}”.")
     if (state := evidence.experiment.state) != "running" and not found.settled.won:
         notes.append(f"The experiment is {state}, so it makes no new decisions. Resume it.")
     if evidence.totals[Pool.RETURNING, :, SQUARES].any() and result.code != "returning_differ":

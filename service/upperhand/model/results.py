@@ -17,6 +17,7 @@ Finding = Literal[
     "personalised",
     "rewards_dropped",
     "returning_differ",
+    "guardrail",
     "no_data",
     "one_arm",
     "not_compared",
@@ -121,6 +122,36 @@ class HoldoutResult(Struct):
     returning: Tally
 
 
+class MetricArm(Struct):
+    """As `ArmResult`. `tripped` says that it is proven worse than the control on a guardrail."""
+
+    name: str
+    pulls: int
+    rewards: int
+    reward_sum: float
+    mean: float | None
+    interval: tuple[float, float] | None
+    difference: Estimate | None
+    tripped: bool
+
+
+class MetricResult(Struct):
+    """A named metric, over the policy's decisions since it was declared."""
+
+    event: str
+    guardrail: Literal["lower", "higher"] | None
+    mean: float | None
+    arms: list[MetricArm]
+
+
+class Trip(Struct):
+    """An arm that is proven worse than the control on a guardrail, and so cannot win."""
+
+    arm: str
+    event: str
+    disable: bool  # whether the guardrail asks for it to be disabled
+
+
 class Personalisation(Struct):
     """`lift` is the policy's mean less what `best_single_arm` would have earned from everyone."""
 
@@ -154,5 +185,7 @@ class Results(Struct):
     periods: list[PeriodResult]
     segments: list[SegmentResult]
     holdout: HoldoutResult | None
+    metrics: list[MetricResult]
+    tripped: list[Trip]
     personalisation: Personalisation | None
     history: list[Change]
