@@ -23,7 +23,7 @@ class Gate(ThreadingHTTPServer):
         self.pages, self.paths, self.bodies, self.connections = {}, [], [], []
         self.rewrite = lambda body: body
         self.to_lose, self.after_losing = 0, lambda: None
-        self.closing = threading.Event()
+        self.closing, self.released = threading.Event(), threading.Event()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -31,6 +31,7 @@ class Gate(ThreadingHTTPServer):
 
     def __exit__(self, *_):
         self.closing.set()
+        self.released.set()
         self.shutdown()
         self.cut_connections()
         self.server_close()
@@ -78,6 +79,20 @@ class _Handler(BaseHTTPRequestHandler):
         own = ("Content-Length", "Transfer-Encoding", "Connection")
         headers = {name: text for name, text in reply.headers.items() if name not in own}
         self.answer(reply.status, gate.rewrite(reply.body), headers)
+
+    def hold(self):
+        """Passes calls on once `released` is set, as a call of /release does."""
+        if self.path == "/release":
+            self.server.released.set()
+        self.server.released.wait(60)
+        self.forward()
+
+    def hold_posts(self):
+        self.hold() if self.command == "POST" else self.forward()
+
+    def too_many(self):
+        readable = {"Access-Control-Allow-Origin": "*"}
+        self.answer(429, b'{"status": 429, "code": "rate_limited"}', readable)
 
     def hang_up(self):
         self.close_connection = True

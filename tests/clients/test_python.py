@@ -132,8 +132,8 @@ def test_a_mistake_gives_the_default_and_is_logged_loudly(service, connect, capl
 
 def test_a_default_stays_within_eligible(client):
     assert client.select("absent", default="A", eligible="BC").arm == "B"
-    ranked = client.rank("absent", 2, default="ABCD", eligible="DCB")
-    assert [(x.arm, x.position) for x in ranked] == [("B", 1), ("C", 2)]
+    ranked = client.rank("absent", 2, default="ABCD", default_payloads={"C": 7}, eligible="DCB")
+    assert [(x.arm, x.payload, x.position) for x in ranked] == [("B", None, 1), ("C", 7, 2)]
 
 
 def is_missing(value):

@@ -59,7 +59,7 @@ def test_the_history_names_who_did_what(local):
 
 
 def test_a_limited_key_reaches_no_other_experiment(local):
-    ours, other = local.create(), local.create()
+    ours, other = (local.create(reward={"event": "buy"}) for _ in range(2))
     key = make(local, role="admin", experiments=["news-*", ours.name[:-1] + "*"])
     decision_id = other.select(user_id="u")["decision_id"]
     named = {"experiment": other.name}
@@ -77,7 +77,9 @@ def test_a_limited_key_reaches_no_other_experiment(local):
         ("GET", "/experiments", None),
         ("GET", "/metrics", None),
         ("POST", "/ofrep/v1/evaluate/flags", {}),
-        ("POST", "/select", {"experiment": ours.name}),
+        ("POST", "/select", {"experiment": ours.name, "user_id": "u"}),
+        ("POST", "/track", {"user_id": "u", "event": "buy"}),
+        ("POST", "/track/batch", {"requests": [{"user_id": "u", "event": "buy"}]}),
     ]:
         text = local.send(method, path, body, key).body.decode()
         assert (ours.name in text, other.name in text) == (True, False), path

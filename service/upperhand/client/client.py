@@ -78,6 +78,7 @@ class Client(Administration):
         count: int,
         *,
         default: Iterable[str] | None = None,
+        default_payloads: Mapping[str, Any] | None = None,
         eligible: Iterable[str] | None = None,
         segment: Segment = None,
         context: Mapping[str, Any] | None = None,
@@ -103,8 +104,10 @@ class Client(Administration):
             report(f"Showing the default of {experiment!r}", error.problem)
         allowed = None if arms is None else set(arms)
         shown = [arm for arm in default if allowed is None or arm in allowed][:count]
+        payloads = default_payloads or {}
         return [
-            Decision(experiment, x, None, None, "fallback", at) for at, x in enumerate(shown, 1)
+            Decision(experiment, arm, payloads.get(arm), None, "fallback", at)
+            for at, arm in enumerate(shown, 1)
         ]
 
     def reward(
