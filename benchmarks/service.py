@@ -32,9 +32,9 @@ class Case:
         return statistics.median(run[figure] for run in self.runs)
 
 
-def gunicorn(redis, *options):
+def gunicorn(redis, *options, app="benchmarks.textbook:app"):
     command = [sys.executable, "-m", "gunicorn", "--no-control-socket", "-b", "127.0.0.1:{port}"]
-    command += ["--pythonpath", str(harness.ROOT), *options, "benchmarks.textbook:app"]
+    command += ["--pythonpath", str(harness.ROOT), *options, app]
     return Service(redis.url, command=command)
 
 
