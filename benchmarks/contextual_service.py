@@ -6,6 +6,7 @@ python -m benchmarks.contextual_service learning
 
 import http.client
 import os
+import random
 import signal
 import statistics
 import time
@@ -34,11 +35,11 @@ def main():
 def visitors(count, seed=0):
     """Thirty clusters of visitors, three for each arm. Every feature is a full-length float."""
     centres = np.random.default_rng(0).normal(size=(30, len(NAMES)))
-    random = np.random.default_rng(seed)
-    clusters = random.integers(len(centres), size=count)
-    points = centres[clusters] + 0.7 * random.normal(size=(count, len(NAMES)))
+    rng = np.random.default_rng(seed)
+    clusters = rng.integers(len(centres), size=count)
+    points = centres[clusters] + 0.7 * rng.normal(size=(count, len(NAMES)))
     contexts = [dict(zip(NAMES, point, strict=True)) for point in points.tolist()]
-    return Visits(contexts, clusters % len(ARMS), np.eye(len(ARMS)), random.random(count))
+    return Visits(contexts, clusters % len(ARMS), np.eye(len(ARMS)), rng.random(count))
 
 
 def serve(experiment, visits, rate, halfway=lambda: None):
@@ -120,6 +121,7 @@ def reaction(service):
 
     eventually(round_of_visits)
     (decision,) = eventually(phone_that_got_b)
+    time.sleep(1.2 + random.random() / 4)  # so that the trainer is at rest, anywhere in its cycle
     started = time.monotonic()
     experiment.reward(decision, 10_000)
     eventually(lambda: all(phone_that_got_b() for _ in range(4)))
@@ -137,7 +139,7 @@ def learning(steps, rate):
             os.kill(trainer, signal.SIGKILL)
 
         lags, regrets, visits = [], [], visitors(steps)
-        for _ in range(7):
+        for _ in range(5):
             lags.append(reaction(service))
         for each in service.ok("GET", "/experiments")["experiments"]:
             service.send("DELETE", f"/experiments/{each['name']}")

@@ -16,7 +16,7 @@ from upperhand.store.redis.backend import Backend, Unavailable
 
 log = logging.getLogger(__name__)
 
-_FRESH = 0.2  # seconds for which a copy is used without asking Redis
+_FRESH = 0.05  # seconds for which a copy is used without asking Redis
 _UNUSED = 600  # seconds after which a copy is dropped
 # `model` is large and changes seldom. `means` is the small part of it that each reward moves.
 _MODEL, _MEANS, _TUNING = "model", "model_means", "model_tuning"

@@ -17,6 +17,7 @@ from upperhand.store.log import LogPage
 from upperhand.store.models import Publication
 
 _ROWS_A_STEP = 8192  # about a tenth of a second, so that a new fit holds back no reward
+_LATELY, _YOUNG = 1000, 0.1  # young: a tenth of all decisions came in the last second
 _SEGMENT_SIZE = 4  # bytes before each context in the history
 
 
@@ -40,6 +41,7 @@ class Lesson(NamedTuple):
 class Progress(NamedTuple):
     publication: Publication | None
     busy: bool
+    young: bool = False  # whether a moment's traffic still adds much to what is known
 
 
 class Student:
@@ -64,7 +66,10 @@ class Student:
         changed = trainer.train(lesson.arms, lesson.now, lesson.half_life, _ROWS_A_STEP)
         if lesson.refused and trainer.edition:
             changed, self._published = True, None
-        return Progress(self._publication() if changed else None, trainer.busy)
+        times = trainer.history.rows["time"]
+        lately = len(times) - np.searchsorted(times, lesson.now - _LATELY)
+        young = bool(lately > _YOUNG * len(times))
+        return Progress(self._publication() if changed else None, trainer.busy, young)
 
     def _publication(self) -> Publication:
         trainer = self._trainer

@@ -20,7 +20,7 @@ from upperhand.store.store import Store
 log = logging.getLogger(__name__)
 
 # In seconds. A step, and the age of a worker's copy, must leave a reward well under a second.
-_STEP, _RENEWAL, _LEASE = 0.25, 1.0, 4.0
+_STEP, _QUICK_STEP, _RENEWAL, _LEASE = 0.25, 0.04, 1.0, 3.0
 _OFFER_LASTS, _IDLE = 30, 300
 _RETRY, _ASLEEP = 10, 3600
 
@@ -112,6 +112,8 @@ class Training:
             subject.until = monotonic() + _IDLE
         if progress.busy or reader.behind:
             subject.due = 0
+        elif progress.young:
+            subject.due -= _STEP - _QUICK_STEP
 
     def _start_again(self, name: str, subject: _Subject, error: Exception) -> None:
         subject.reader = subject.reader and Reader(self._store)
