@@ -6,8 +6,8 @@ which stops every worker of the old release.
 """
 
 import secrets
-import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from time import monotonic
 
@@ -23,6 +23,10 @@ from upperhand.store.redis.backend import Backend
 _OLD_SCHEDULE = "upperhand:{.index}:due"
 
 Place = tuple[int, int, int]  # a stage, an item of it, and a step of that
+
+
+class _Overtaken(Exception):
+    """Another worker has taken a step."""
 
 
 def state_and_ids(old_state: bytes) -> tuple[bytes, bytes]:
@@ -57,20 +61,22 @@ def _first_step(old_state: bytes) -> Step:
 def _go_on(backend: Backend, compiled: Compiled, progress: bytes, deadline: float) -> None:
     """Returns early if another worker has taken a step."""
     key, version = compiled.key, compiled.version
+
+    def read(fields: Sequence[bytes]) -> list[bytes]:
+        stored_progress, *values = backend.call("HMGET", key, "migration", *fields)
+        if stored_progress != progress:
+            raise _Overtaken  # what it has converted cannot be read as format 1
+        return [value or b"" for value in values]
+
     start = msgspec.json.decode(progress, type=Place)
-    try:
-        for place, step in _steps(Converter(backend, compiled), start):
+    with suppress(_Overtaken):
+        for place, step in _steps(Converter(compiled, read), start):
             reached = msgspec.json.encode(place)
             if monotonic() > deadline or not _take(backend, key, version, progress, reached, step):
                 return
             progress = reached
-    except (ValueError, IndexError, struct.error):
-        # What another worker has just converted cannot be read as format 1.
-        if backend.call("HGET", key, "migration") != progress:
-            return
-        raise
-    _take(backend, key, version, progress, b"", Step({}))
-    backend.call("ZREM", _OLD_SCHEDULE, compiled.name)
+        _take(backend, key, version, progress, b"", Step({}))
+        backend.call("ZREM", _OLD_SCHEDULE, compiled.name)
 
 
 def _steps(converter: Converter, start: Place) -> Iterator[tuple[Place, Step]]:

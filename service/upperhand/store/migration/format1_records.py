@@ -11,7 +11,6 @@ from upperhand.store import layout
 from upperhand.store.binary import Layout
 from upperhand.store.compiled import Compiled
 from upperhand.store.layout import CHUNK, DIGEST_SIZE, MAP_ENTRY, chunk_field, numbered_field
-from upperhand.store.redis.backend import Backend
 
 _HEAD_FIELDS = (
     *("base", "first", "next", "decisions", "last_at", "period", "folded"),
@@ -54,8 +53,8 @@ Stage = tuple[Callable[[], Sequence[Any]], Callable[[Any], list[Step]]]
 
 
 class Converter:
-    def __init__(self, backend: Backend, compiled: Compiled) -> None:
-        self._backend, self._compiled = backend, compiled
+    def __init__(self, compiled: Compiled, read: Callable[[Sequence[bytes]], list[bytes]]) -> None:
+        self._compiled, self._read = compiled, read
         self._default = compiled.config.rules.default
         self._arm_pages = range(-(-compiled.ids.arms_ever // _PAGE))
 
@@ -73,10 +72,7 @@ class Converter:
         ]
 
     def _get(self, fields: Sequence[bytes]) -> list[bytes]:
-        call, key = self._backend.call, self._compiled.key
-        return [
-            value or b"" for some in _runs(fields, _FIELDS) for value in call("HMGET", key, *some)
-        ]
+        return [value for some in _runs(fields, _FIELDS) for value in self._read(some)]
 
     def _counters(self) -> dict[str, int]:
         counters = layout.HEAD.unpack(self._get([b"head"])[0])
