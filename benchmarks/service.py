@@ -69,6 +69,19 @@ def cases(textbook, empty, ours, seconds, users, wanted):
         item = lambda: {"decision_id": next(made)["decision_id"], "reward": 1}  # noqa: E731
         return calls("/reward" + "/batch" * (size > 1), item, size, True)
 
+    def by_user(path, label):
+        """Each request is a new event of one of 10,000 users."""
+        experiment = harness.trained(ours, reward={"event": label, "max": 1e6})
+        harness.add_users(experiment, 10_000)
+        named = {"experiment": experiment.name} if path == "/reward" else {"event": label}
+        amount, events = "reward" if path == "/reward" else "value", itertools.count()
+
+        def item():
+            event = next(events)
+            return {"user_id": f"{event % 10_000:016}", "event_id": event, amount: 1, **named}
+
+        return calls(path, item, unique=True)
+
     def returning():
         experiment = harness.trained(ours)
         harness.add_users(experiment, 10_000)
@@ -102,6 +115,8 @@ def cases(textbook, empty, ours, seconds, users, wanted):
     for name, build, options in [
         ("Select, 1 connection", lambda: anonymous(plain), {"connections": 1}),
         ("Reward", lambda: rewards(1), {"counted": "counted"}),
+        ("Reward, summed by user", lambda: by_user("/reward", "order"), {"counted": "counted"}),
+        ("Track", lambda: by_user("/track", "purchase"), {"counted": "counted"}),
         ("Select, batches of 100", lambda: anonymous(plain, 100), {"size": 100}),
         ("Reward, batches of 100", lambda: rewards(100), {"size": 100, "counted": "counted"}),
         ("Sticky, batches of 100", lambda: sticky(harness.trained(ours), 100), {"size": 100}),
