@@ -11,6 +11,8 @@ services:
       UPPERHAND_CLIENT_KEY: ${UPPERHAND_CLIENT_KEY:?run make up}
       UPPERHAND_BROWSER_KEY: ${UPPERHAND_BROWSER_KEY:-}
       UPPERHAND_CORS_ORIGINS: ${UPPERHAND_CORS_ORIGINS:-}
+      UPPERHAND_WEBHOOK_URL: ${UPPERHAND_WEBHOOK_URL:-}
+      UPPERHAND_WEBHOOK_SECRET: ${UPPERHAND_WEBHOOK_SECRET:-}
     depends_on:
       redis: { condition: service_healthy }
     read_only: true

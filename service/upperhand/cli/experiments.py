@@ -116,7 +116,7 @@ def pin(client: Client, name: str, arm: str, as_json: bool) -> None:
 @json_option
 @with_client
 def resume(client: Client, name: str, as_json: bool) -> None:
-    """Undo a pause or a pin."""
+    """Undo a pause, a pin or a finish."""
     _tell(name, client.resume(name), as_json)
 
 
@@ -202,6 +202,7 @@ def _tell(name: str, stats: Stats, as_json: bool) -> None:
 
 def _state(name: str, stats: Stats) -> str:
     state = f"pinned to “{stats.pinned}”" if stats.pinned else stats.state
+    state = f"finished, {state}" if stats.state == "finished" else state
     enabled = sum(arm.enabled for arm in stats.arms)
     return f"{name}: {state}, {enabled} of {len(stats.arms)} arms enabled"
 

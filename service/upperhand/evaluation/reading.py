@@ -195,7 +195,7 @@ def _with_rewards(log: Log, unrewarded: float | None) -> Log:
     if not empty.any():
         return log
     if unrewarded is not None:
-        log.notes.append(f"{empty.sum():,} rows have no reward, and count as {unrewarded:g}.")
+        log.notes.append(f"Rows with no reward count as {unrewarded:g}: {empty.sum():,} of them.")
         return replace(log, reward=np.where(empty, unrewarded, log.reward))
     if empty.all() or log.conditional:
         kind = "a ranking needs all its slots" if log.conditional else "no row has a reward"

@@ -2,14 +2,19 @@
 
 from functools import partial
 
-from upperhand.jobs import erasure, upkeep
+from upperhand.jobs import erasure, finishing, upkeep, webhooks
 from upperhand.jobs.scheduler import Job
 from upperhand.store.store import Store
 from upperhand.store.users import ERASURE
 
 
-def jobs(store: Store) -> list[Job]:
-    return [
+def jobs(store: Store, receiver: webhooks.Receiver | None = None) -> list[Job]:
+    finisher = finishing.Finishing(store, notify=bool(receiver))
+    every = [
         Job("upkeep", partial(upkeep.visit, store)),
         Job(ERASURE, partial(erasure.visit, store)),
+        Job("finishing", finisher.visit, finishing.LEASE),
     ]
+    if receiver:
+        every.append(Job(webhooks.JOB, receiver.deliver, webhooks.LEASE, at_once=1))
+    return every

@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 _POLL = 1.0  # seconds. It is nearly all that an idle worker asks of Redis, which some vendors bill
 _MEND = 60  # seconds between checks that the index is whole
 _LONGEST_SLEEP = 60  # in case an announcement was missed
-_AT_ONCE = 20  # subjects in one lease
 
 
 class Job(NamedTuple):
@@ -33,6 +32,7 @@ class Job(NamedTuple):
     name: str
     visit: Callable[[str], float | None]
     lease_seconds: float = 30
+    at_once: int = 20  # subjects in one lease
 
 
 class Scheduler:
@@ -55,7 +55,7 @@ class Scheduler:
     def run_due(self, job: Job) -> float:
         """Visits the subjects that are due. Returns the seconds until more may be."""
         index = self._store.index
-        lease = index.lease(job.name, _AT_ONCE, job.lease_seconds)
+        lease = index.lease(job.name, job.at_once, job.lease_seconds)
         for subject in lease.subjects:
             try:
                 index.schedule(job.name, subject, job.visit(subject), lease)

@@ -9,6 +9,7 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from upperhand.model.errors import quoted
 from upperhand.model.features import Features, check_features
+from upperhand.model.finish import Finish
 from upperhand.model.policy import Policy, PolicyName, Share
 from upperhand.model.text import Amount, Duration, Seconds, Text
 
@@ -122,12 +123,14 @@ class Definition(Struct, forbid_unknown_fields=True):
     half_life_seconds: Duration | None = None
     segments: Annotated[list[Text], Meta(max_length=MAX_SEGMENTS)] = []
     metrics: Annotated[list[Metric], Meta(max_length=MAX_METRICS)] | UnsetType = UNSET
+    finish: Finish | UnsetType | None = UNSET
     description: Annotated[str, Meta(max_length=MAX_DESCRIPTION)] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         # Short forms are spelled out, so that definitions that mean the same compare equal.
         self.arms, self.policy = [*self.listed], self.chosen_policy
         self.metrics = self.metrics or UNSET
+        self.finish = UNSET if self.finish in (None, Finish()) else self.finish
         _refuse_repeats("arms", self.names)
         _refuse_repeats("segments", self.segments)
         _refuse_repeats("metrics", self.events)

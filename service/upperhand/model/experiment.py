@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import UNSET, Struct
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from upperhand.model.definition import Definition
 from upperhand.model.differences import differences
 from upperhand.model.errors import Refusal, quoted
+from upperhand.model.finish import Ending, Finish, Notice
 from upperhand.model.keys import ACTOR
 from upperhand.model.reports import State
 from upperhand.model.text import NAME_PATTERN, NAME_RULE
@@ -55,10 +56,36 @@ class ExperimentState(Struct, kw_only=True):
     closed_before: float = 0.0  # a longer reward window does not reopen decisions older than this
     metrics: list[KnownMetric] = []  # every one since the last reset, listed or not
     aliased: bool = False  # its users are looked up among the aliases
+    started: datetime | None = None  # when it was created or reset; `started_at` reads it
+    finished: Ending | None = None
+    finish_used: bool = False  # it has finished under its present `finish`, and will not again
+    tripped: list[tuple[str, str, bool]] = []  # arm, event and `disable` of each trip acted on
+    notices: list[Notice] = []  # webhooks that have not been queued yet
 
     @property
     def state(self) -> State:
-        return "pinned" if self.pinned else "paused" if self.paused else "running"
+        if self.pinned:
+            return "finished" if self.finished else "pinned"
+        return "paused" if self.paused else "running"
+
+    @property
+    def started_at(self) -> datetime:
+        """Format 1 kept it only in the history."""
+        resets = [change for change in self.history if change.action == "reset"]
+        return self.started or (resets or self.history[:1])[-1].time
+
+    @property
+    def armed_finish(self) -> Finish | None:
+        """`finish`, while it can act."""
+        armed = self.state == "running" and not self.finish_used
+        return self.definition.finish or None if armed else None
+
+    @property
+    def delete_at(self) -> datetime | None:
+        finish = self.definition.finish
+        if self.finished and finish and finish.delete_after_seconds:
+            return self.finished.time + timedelta(seconds=finish.delete_after_seconds)
+        return None
 
     @property
     def enabled(self) -> list[str]:
@@ -107,6 +134,7 @@ def create(name: str, definition: Definition, now: datetime) -> Experiment:
         arms=arms,
         segments=definition.segments,
         metrics=_known_metrics([], definition, 0),
+        started=now,
         salt=secrets.token_bytes(16),
         history=[
             Change(now, "create", f"{detail} under {definition.chosen_policy.name}", ACTOR.get())
@@ -130,11 +158,13 @@ def update(old: Experiment, definition: Definition, usage: Usage, now: datetime)
         segments=_extended(old.segments, definition.segments),
         metrics=_known_metrics(so_far, definition, since),
         closed_before=old.horizon(now.timestamp()),
+        started=old.started_at,
+        finish_used=old.finish_used and definition.finish == old.definition.finish,
     )
     if usage.decisions:
         _refuse_rewriting_the_past(old, new, usage)
         new.mixed_policies |= definition.policy != old.definition.policy
-    return _recorded(new, Change(now, "update", differences(old.definition, definition)))
+    return recorded(new, Change(now, "update", differences(old.definition, definition)))
 
 
 def act(old: Experiment, action: Action, arm: str, now: datetime) -> Experiment:
@@ -150,24 +180,27 @@ def act(old: Experiment, action: Action, arm: str, now: datetime) -> Experiment:
             new = replace(old, definition=definition, control=control, mixed_policies=False)
             new.arms, new.segments = listed, definition.segments
             new.metrics = _known_metrics([], definition, 0)
-            return _recorded(new, Change(now, action, "Reset all counts"))
+            new.started, new.finish_used, new.tripped = now, False, []
+            if old.finished:  # the pin rested on the counts
+                new.finished = new.pinned = None
+            return recorded(new, Change(now, action, "Reset all counts"))
         case "pause":
             new, detail = replace(old, paused=True), "Paused"
         case "resume":
-            new, detail = replace(old, paused=False, pinned=None), "Resumed"
+            new, detail = replace(old, paused=False, pinned=None, finished=None), "Resumed"
         case "pin":
             if arm not in old.enabled:
                 raise Refusal("conflict", f"`arm` {quoted(arm)} is not served. Enable it first.")
-            new, detail = replace(old, pinned=arm), f"Pinned “{arm}”"
+            new, detail = replace(old, pinned=arm, finished=None), f"Pinned “{arm}”"
         case "disable":
             new, detail = replace(old, disabled=_extended(old.disabled, [arm])), f"Disabled “{arm}”"
         case "enable":
             still = [name for name in old.disabled if name != arm]
             new, detail = replace(old, disabled=still), f"Enabled “{arm}”"
-    return old if new == old else _recorded(new, Change(now, action, detail))
+    return old if new == old else recorded(new, Change(now, action, detail))
 
 
-def _recorded(new: Experiment, change: Change) -> Experiment:
+def recorded(new: Experiment, change: Change) -> Experiment:
     if not new.enabled:
         raise Refusal(
             "no_arm_available",

@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from upperhand.model.features import Features
 
-State = Literal["running", "paused", "pinned"]
+State = Literal["running", "paused", "pinned", "finished"]
 
 
 class Summary(Struct):

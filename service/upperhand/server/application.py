@@ -45,7 +45,7 @@ def from_settings(settings: Settings) -> Flask:
     store = Store(settings.redis_url)
     if settings.embedded:
         store.backend.causes |= embedded_redis.CAUSES
-    Scheduler(store, jobs(store)).start()
+    Scheduler(store, jobs(store, settings.webhook)).start()
     Training(store).start()
     access = Access(settings.keys, settings.origins, store.keys)
     return build(store, Dispatcher(store), settings.keys, access)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from upperhand.jobs.webhooks import Receiver
 from upperhand.model.keys import Keys, SettingsError
 from upperhand.store.redis.topology import connector
 
@@ -15,6 +16,7 @@ class Settings:
     origins: frozenset[str] = frozenset()
     metrics_folder: str | None = None
     embedded: bool = False  # whether the Redis is the service's own
+    webhook: Receiver | None = None
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "Settings":
@@ -24,7 +26,9 @@ class Settings:
         connector(url)
         listed = environment.get("UPPERHAND_CORS_ORIGINS", "").replace(",", " ").split()
         origins = frozenset(map(_origin, listed))
-        return cls(keys, url, origins, environment.get("PROMETHEUS_MULTIPROC_DIR"))
+        metrics_folder = environment.get("PROMETHEUS_MULTIPROC_DIR")
+        webhook = Receiver.from_environment(environment)
+        return cls(keys, url, origins, metrics_folder, webhook=webhook)
 
 
 def _origin(text: str) -> str:

@@ -5,6 +5,7 @@ import struct
 from base64 import b64encode
 from collections.abc import Iterable
 from hashlib import blake2s
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -55,7 +56,9 @@ class Compiled:
         self.candidates = [*self.enabled.values()]
         self.control_seat = seats.get(state.control, 0)
         self.pinned_seat = seats.get(state.pinned or "", 0)
-        self.halted = None if state.state == "running" else state.state
+        self.halted: Literal["pinned", "paused"] | None = (
+            "pinned" if state.pinned else "paused" if state.paused else None
+        )
         self.has_model = definition.chosen_policy.personalises
         self.segments = dict(zip(definition.segments, ids.segments, strict=True))
         metric_ids = {metric.event: number for number, metric in enumerate(state.metrics, 1)}

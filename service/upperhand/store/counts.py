@@ -68,6 +68,19 @@ def foldable(backend: Backend, view: View) -> Periods | None:
     return cells.read_periods(backend, compiled, first, first + count - 1, count) if count else None
 
 
+def closed_periods(backend: Backend, view: View) -> tuple[int, float]:
+    """How many periods hold no decision that can be rewarded, and the least seconds until more."""
+    compiled, head = view.compiled, view.head
+    try:
+        records = cells.read_records(backend, compiled, head.folded + 1, head.period)
+    except cells.Moved:
+        return head.folded, 0
+    ends = np.maximum.accumulate(np.append(records["last_at"], head.now))
+    horizon = compiled.horizon(head.now)
+    closed = int(np.searchsorted(ends[:-1], horizon))
+    return head.folded + closed, float(ends[closed] - horizon) / 1000
+
+
 def _of_one_version(read: Callable[[], T]) -> T:
     for _ in range(ATTEMPTS):
         try:

@@ -144,8 +144,10 @@ class Experiments(Copies):
                 return new
         raise contended()
 
-    def delete(self, name: str) -> None:
-        existed = self._backend.run("delete", [layout.key(name)])
+    def delete(self, name: str, version: bytes = b"") -> None:
+        """With a `version`, it does nothing if the experiment has changed since."""
+        if (existed := self._backend.run("delete", [layout.key(name)], version)) < 0:
+            return
         self._remember(name, None)
         self.announce(name, exists=False)
         if not existed:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from upperhand.store import layout
 from upperhand.store.redis.backend import Backend, Unavailable
 
-EXPERIMENT_JOBS = ("upkeep",)  # a change to an experiment makes each of these due for it
+# A change to an experiment makes each of these due for it.
+EXPERIMENT_JOBS = ("upkeep", "finishing")
 TRUST_SECONDS = 0.05  # for which /track trusts a poll; listeners.py says why
 LONGEST_WAIT = 600  # seconds that a job may ask to wait
 

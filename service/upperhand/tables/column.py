@@ -26,7 +26,7 @@ _FLAGS = {**_TRUTH, "yes": True, "no": False}
 _SUMMARY = re.compile(r"((grand|sub) ?-?)?totals?|.* total|sum", re.IGNORECASE)
 # How exports keep a spreadsheet from taking text for a formula or a number.
 _GUARDED = re.compile(r"'(\s*[=+\-@\uff1d\uff0b\uff0d\uff20].*)|=\"(.*)\"", re.DOTALL)
-_ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d")
+_ID_AS_NUMBER = re.compile(r"\d([.,]\d+)?[eE]\+\d\d|\d+[.,]00?")
 _CODE = re.compile(r"0\d+|\d{16,}")  # a number would lose its zeros or its last digits
 
 
@@ -66,8 +66,8 @@ class Column:
     def identifier(self, row: Row) -> str:
         """Text that must match an id elsewhere exactly."""
         text = self.text(row)
-        if "E+" in text and _ROUNDED_ID.fullmatch(text):
-            raise self.error(f"{text!r} was rounded by a spreadsheet: format the column as text")
+        if _ID_AS_NUMBER.fullmatch(text):
+            raise self.error(f"{quoted(text)} was saved as a number: format the column as text")
         return text
 
     def label(self, row: Row) -> str:
