@@ -40,12 +40,14 @@ def play(case, world, policy, runs):
 
 
 def error_rates(case, world, policy, runs):
-    """The share of runs with each of `Errors`. Intervals are read at a random look and the last."""
-    chance = np.random.default_rng(0)
-    played = play(case, world, policy, runs)
-    return np.mean(
-        [errors(run, [chance.integers(run.looks) + 1, run.looks]) for run in played], axis=0
-    )
+    """The share of runs with each of `Errors`.
+
+    Intervals are read once a run: at the last look in half of them, and else at a random one.
+    """
+    chance, found = np.random.default_rng(0), []
+    for run in play(case, world, policy, runs):
+        found.append(errors(run, min(chance.integers(2 * run.looks) + 1, run.looks)))
+    return np.mean(found, axis=0)
 
 
 def power(rates, visitors, policy, floor, runs):

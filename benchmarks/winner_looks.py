@@ -65,20 +65,17 @@ def ever_names(run, arms):
     return bool(arms) and any(claims(run, look) & arms for look in close_looks(run, arms))
 
 
-def errors(run, looks=None):
-    """Whether a wrong arm is named at any look, and which intervals miss at any of `looks`."""
+def errors(run, look):
+    """Whether a wrong arm is named at any look, and which intervals miss at this one."""
     wrong = {claim for claim in candidates(run) if not run.is_best(*claim)}
-    missed = np.zeros(3, bool)
-    for look in looks or [run.looks]:
-        found, (differences, gain, lift) = results(run.evidence(look)), run.truth(look)
-        gaps = [arm.difference for arm in found.arms]
-        missed |= [
-            any(map(_misses, gaps, differences)),
-            _misses(found.gain, gain),
-            _misses(found.holdout and found.holdout.lift, lift),
-        ]
-    return Errors(ever_names(run, wrong), *missed.tolist())
+    found, (differences, gain, lift) = results(run.evidence(look)), run.truth(look)
+    return Errors(
+        wrong_arm=ever_names(run, wrong),
+        difference=any(map(misses, [arm.difference for arm in found.arms], differences)),
+        gain=misses(found.gain, gain),
+        lift=misses(found.holdout and found.holdout.lift, lift),
+    )
 
 
-def _misses(estimate, truth):
+def misses(estimate, truth):
     return bool(estimate) and not estimate.low - 1e-9 <= truth <= estimate.high + 1e-9
