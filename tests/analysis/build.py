@@ -94,7 +94,8 @@ def cut(periods, first, stop):
     metrics = {}
     for metric, found in periods.metrics.items():
         inside = (found.cell >= low) & (found.cell < high)
-        metrics[metric] = MetricCounts(found.cell[inside] - low, found.counts[inside])
+        gains = None if found.weighted is None else found.weighted[inside]
+        metrics[metric] = MetricCounts(found.cell[inside] - low, found.counts[inside], gains)
     weighted = None if periods.weighted is None else periods.weighted[low:high]
     settled = min(periods.settled, stop) - first
     return replace(periods, settled=settled, metrics=metrics, weighted=weighted, **columns)

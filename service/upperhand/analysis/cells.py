@@ -25,7 +25,7 @@ class Cells:
     everyone: Flags  # whether that set was all the enabled arms
     arm: Ints
     moments: Floats  # 3 × cells: pulls, gain and squared gain
-    weighted: Floats | None  # 5 × cells, from `Periods.weighted`
+    weighted: Floats | None  # 5 × cells, from `Outcome.weighted`
     sets: ArmSets
 
 
@@ -45,15 +45,15 @@ def blocks(
     for start, end in zip(cuts, [*cuts[1:], high], strict=False):
         moments = outcome.moments(periods.counts[start:end])
         if len(kept := np.flatnonzero(wanted[start:end] & (moments[0] > 0))):
-            yield _cells(periods, start + kept, moments[:, kept])
+            yield _cells(periods, start + kept, moments[:, kept], outcome)
 
 
-def _cells(periods: Periods, rows: Ints, moments: Floats) -> Cells:
+def _cells(periods: Periods, rows: Ints, moments: Floats, outcome: Outcome) -> Cells:
     names = ("period", "slice", "pool", "segment", "position", "eligible", "arm")
     columns = {name: getattr(periods, name)[rows].astype(np.int64) for name in names}
     enabled = periods.enabled[columns["period"]]
     columns["eligible"] = np.where(columns["eligible"] == ALL_ENABLED, enabled, columns["eligible"])
-    weighted = None if periods.weighted is None else periods.weighted[rows].T
+    weighted = None if periods.weighted is None else outcome.weighted(periods.weighted[rows])
     return Cells(
         **columns,
         everyone=columns["eligible"] == enabled,

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from upperhand.model.definition import Metric
-from upperhand.model.evidence import GAIN, PULLS, REWARDS, SQUARES, Floats
+from upperhand.model.evidence import (
+    GAIN,
+    PULLS,
+    REWARDED_WEIGHTS,
+    REWARDS,
+    SQUARES,
+    WEIGHTED_GAINS,
+    WEIGHTS,
+    Floats,
+)
 from upperhand.model.experiment import Experiment
 
 Reach = tuple[float, float]  # the least and the greatest gain
@@ -23,6 +32,10 @@ class Outcome:
         """Pulls, gain and squared gain, on the first axis."""
         pulls = counts[..., REWARDS if self.sampled else PULLS]
         return np.array([pulls, counts[..., GAIN], counts[..., SQUARES]])
+
+    def weighted(self, sums: Floats) -> Floats:
+        """The sums of w, w², w·g, w²·g and w²·g², on the first axis."""
+        return sums[:, (REWARDED_WEIGHTS if self.sampled else WEIGHTS) + WEIGHTED_GAINS].T
 
     def total(self, counts: Floats) -> float:
         """The sum of the values that were reported."""

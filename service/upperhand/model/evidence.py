@@ -15,6 +15,11 @@ Ints = NDArray[np.int64]
 # one gains nothing. GAIN sums the gains, and SQUARES their squares.
 PULLS, REWARDS, GAIN, SQUARES = range(4)
 
+# Columns of a weighted count. With w = 1 / a decision's probability and g its gain, they sum:
+WEIGHTS = [0, 1]  # w and w²
+WEIGHTED_GAINS = [2, 3, 4]  # w·g, w²·g and w²·g²
+REWARDED_WEIGHTS = [5, 6]  # w and w², for the decisions that have a reward
+
 ALL_ENABLED = 0  # as a cell's eligible set: every arm that was enabled in its period
 
 
@@ -62,6 +67,7 @@ class MetricCounts:
 
     cell: Ints
     counts: Floats  # × 4, with no pulls
+    weighted: Floats | None = None  # × 3: its `WEIGHTED_GAINS`
 
 
 @dataclass(frozen=True)
@@ -88,8 +94,7 @@ class Periods:
     arm: Ints
     counts: Floats  # cells × 4
     metrics: dict[int, MetricCounts] = field(default_factory=dict)  # by metric id
-    # Cells × 5, if a policy that reads contexts made any. With w = 1 / a decision's probability
-    # and g its gain, they are the sums of w, w², w·g, w²·g and w²·g².
+    # Cells × 7, if a policy that reads contexts made any: see `WEIGHTS`.
     weighted: Floats | None = None
 
     def of_metric(self, metric: int) -> "Periods":
@@ -99,7 +104,12 @@ class Periods:
         if found:
             counts[found.cell] = found.counts
         counts[:, PULLS] = self.counts[:, PULLS]
-        return replace(self, counts=counts, metrics={})
+        weighted = None if self.weighted is None else self.weighted.copy()
+        if weighted is not None:
+            weighted[:, WEIGHTED_GAINS] = 0
+            if found and found.weighted is not None:
+                weighted[found.cell[:, None], WEIGHTED_GAINS] = found.weighted
+        return replace(self, counts=counts, metrics={}, weighted=weighted)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upperhand.model.evidence import ArmSets, Floats, Ints, MetricCounts, Periods
+from upperhand.model.evidence import WEIGHTED_GAINS, ArmSets, Floats, Ints, MetricCounts, Periods
 from upperhand.store import layout
 from upperhand.store.binary import integers
 from upperhand.store.compiled import Compiled
@@ -15,6 +15,15 @@ from upperhand.threads import aside
 
 _SETS_AT_ONCE = 1000
 _STRATUM = ("pool", "segment", "position", "slice", "arm")
+_WEIGHTED = (  # where each column of `Periods.weighted` is stored
+    (layout.WEIGHTS, "gain"),
+    (layout.WEIGHTS, "squares"),
+    (layout.WEIGHTED_GAINS, "gain"),
+    (layout.TWICE_WEIGHTED_GAINS, "gain"),
+    (layout.WEIGHTED_GAINS, "squares"),
+    (layout.REWARDED_WEIGHTS, "gain"),
+    (layout.REWARDED_WEIGHTS, "squares"),
+)
 _KEY = np.dtype((np.void, layout.CELL_KEY.size))
 
 
@@ -96,8 +105,9 @@ def _decode(stored: list[StoredPeriod], settled: int) -> tuple[Periods, Ints]:
     cells = layout.CELL.array(b"".join(period.cells for period in stored))
     stored.clear()
     period, metrics = np.repeat(np.arange(len(sizes)), sizes), dict[int, MetricCounts]()
-    if cells["metric"].any():
-        cells, period, metrics = _split_metrics(cells, period)
+    weighted = None
+    if cells["metric"].any() or (cells["pool"] >= layout.WEIGHTS).any():
+        cells, period, metrics, weighted = _split(cells, period)
     used = np.concatenate([[0], integers(records["enabled"]), integers(cells["eligible"])])
     set_ids = np.unique(used)
     numbers = np.searchsorted(set_ids, used[1:])
@@ -111,28 +121,37 @@ def _decode(stored: list[StoredPeriod], settled: int) -> tuple[Periods, Ints]:
         eligible=numbers[len(records) :],
         counts=counts_of(cells),
         metrics=metrics,
-        weighted=None,
+        weighted=weighted,
         **{name: integers(cells[name]) for name in _STRATUM},
     )
     return periods, set_ids[1:]
 
 
-def _split_metrics(
+def _split(
     cells: np.ndarray, period: Ints
-) -> tuple[np.ndarray, Ints, dict[int, MetricCounts]]:
-    """The reward's cells and their periods, and each named metric's counts matched to them."""
-    metric, alike = cells["metric"], cells.copy()
-    alike["metric"] = 0
+) -> tuple[np.ndarray, Ints, dict[int, MetricCounts], Floats | None]:
+    """The reward's plain cells and their periods, with metrics and weights matched to them."""
+    metric, plain, alike = cells["metric"], cells["pool"] < layout.WEIGHTS, cells.copy()
+    alike["metric"], alike["pool"] = 0, np.where(plain, cells["pool"], layout.POLICY)
     keys = np.rec.fromarrays([period, _keys(alike)]).view((np.void, 8 + _KEY.itemsize))
-    stratum, main = np.unique(keys, return_inverse=True)[1], metric == 0
+    stratum, main = np.unique(keys, return_inverse=True)[1], plain & (metric == 0)
     place = np.full(len(cells), -1)
     place[stratum[main]] = np.arange(main.sum())
     cell = place[stratum]  # -1 where the decision came after its own cell had been read
+
+    def weighted(number: int) -> Floats:
+        sums = np.zeros((main.sum(), len(_WEIGHTED)))
+        for column, (pool, field) in enumerate(_WEIGHTED):
+            own = (metric == number) & (cells["pool"] == pool) & (cell >= 0)
+            sums[cell[own], column] = cells[field][own]
+        return sums
+
     metrics = {}
-    for number in np.unique(metric[~main]).tolist():
-        own = (metric == number) & (cell >= 0)
-        metrics[number] = MetricCounts(cell[own], counts_of(cells[own]))
-    return cells[main], period[main], metrics
+    for number in np.unique(metric[metric > 0]).tolist():
+        own = plain & (metric == number) & (cell >= 0)
+        gains = None if plain.all() else weighted(number)[cell[own]][:, WEIGHTED_GAINS]
+        metrics[number] = MetricCounts(cell[own], counts_of(cells[own]), gains)
+    return cells[main], period[main], metrics, None if plain.all() else weighted(0)
 
 
 def _arm_sets(members: list[bytes]) -> ArmSets:

@@ -73,7 +73,7 @@ PERIOD = Layout(
     last_at="f8",  # and its last
     first="f8",  # the number of its first decision
     enabled="u6",  # the id of the set of its enabled arms
-    slice_size="u4",  # in decisions
+    slice_size="u4",  # in decisions; 0 if it has no slices, and is weighted by probability instead
     buckets="u4",  # of cells
     size="u4",  # in cells
 )
@@ -93,6 +93,9 @@ CELL = Layout(**CELL_KEY.fields, **CELL_COUNTS.fields)
 POLICY, HOLDOUT, RETURNING, HOLDOUT_RETURNING = Pool
 # Among the totals, the pools after those count rewards that were lost, by cause.
 LATE, OUT_OF_RANGE, CAPPED, REPEATED = (len(Pool) + cause for cause in Loss)
+# A weighted period has up to four more cells beside each of the policy's. With w = 1 / probability
+# and g a gain, they count these values as gains: w of each pull, w·g, w²·g, and w of each reward.
+WEIGHTS, WEIGHTED_GAINS, TWICE_WEIGHTED_GAINS, REWARDED_WEIGHTS = range(8, 12)
 
 # Maps from a digest to a time and a value: users, request ids and eligible sets.
 MAP = Layout(buckets="f8", size="f8", oldest="f8", swept="f8", cursor="f8", oldest_seen="f8")

@@ -34,7 +34,7 @@ end
 
 -- What this call adds to a cell. It is found through a tree, since no double holds a whole key.
 local function change(period, arm, segment, position, pool, metric, slice, eligible)
-  local stratum = ((period * 256 + metric) * 8 + pool) * 128 + position
+  local stratum = ((period * 256 + metric) * 16 + pool) * 128 + position
   local part = segment * 256 + slice
   local level = found[stratum] or branch(found, stratum)
   level = level[eligible] or branch(level, eligible)
@@ -60,15 +60,29 @@ local function cells_of(decision, metric)
     periods.slice_of(decision), decision.eligible), change(0, arm, 0, 0, pool, metric, 0, 0)
 end
 
-function counts.pull(decision)
-  local cell, total = cells_of(decision, 0)
-  cell.pulls, total.pulls = cell.pulls + 1, total.pulls + 1
-end
-
 local function restate(cell, old, new)
   cell.rewards = cell.rewards + (new and 1 or 0) - (old and 1 or 0)
   old, new = old or 0, new or 0
   cell.gain, cell.squares = cell.gain + (new - old), cell.squares + (new * new - old * old)
+end
+
+-- 1 / its probability, if its period is weighted. A lower slot's probability is conditional on
+-- the slots above, so it cannot stand for all visitors.
+local function weight_of(decision)
+  return periods.get(decision.period).slice_size == 0 and decision.pool == LAYOUT.POLICY
+    and decision.position <= 1 and decision.probability > 0 and 1 / decision.probability
+end
+
+local function weighted(decision, pool, metric)
+  return change(decision.period, decision.arm, decision.segment, decision.position, pool, metric,
+    0, decision.eligible)
+end
+
+function counts.pull(decision)
+  local cell, total = cells_of(decision, 0)
+  cell.pulls, total.pulls = cell.pulls + 1, total.pulls + 1
+  local weight = weight_of(decision)
+  if weight then restate(weighted(decision, LAYOUT.WEIGHTS, 0), nil, weight) end
 end
 
 -- A decision's gain on `metric` goes from `old`, which is nil if it had none, to `new`.
@@ -76,6 +90,14 @@ function counts.credit(decision, metric, old, new)
   local cell, total = cells_of(decision, metric)
   restate(cell, old, new)
   restate(total, old, new)
+  local weight = weight_of(decision)
+  if not weight then return end
+  restate(weighted(decision, LAYOUT.WEIGHTED_GAINS, metric), old and old * weight, new * weight)
+  local twice = weight * weight
+  restate(weighted(decision, LAYOUT.TWICE_WEIGHTED_GAINS, metric), old and old * twice, new * twice)
+  if metric == 0 and not old then
+    restate(weighted(decision, LAYOUT.REWARDED_WEIGHTS, 0), nil, weight)
+  end
 end
 
 -- The same for a gain that was not counted. `cause` is one of the pools for lost rewards.

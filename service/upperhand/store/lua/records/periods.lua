@@ -33,7 +33,8 @@ local function open(config)
   head.period, head.period_ends = head.period + 1, head.now + config.period
   local period = get(head.period)
   period.start, period.first, period.enabled = head.now, head.next, config.enabled
-  period.slice_size = rule.slice_size(head.decisions, config.listed, config.rules.segments)
+  period.slice_size = config.has_model and 0
+    or rule.slice_size(head.decisions, config.listed, config.rules.segments)
   require("store.lua.records.eligible_sets")
     .use(config.enabled, config.arms, config.candidates, head.period, head.period_ends)
 end
@@ -54,6 +55,7 @@ end
 -- A ranking's slots are all in the slice of the first.
 function periods.slice_of(decision)
   local period, position = loaded[decision.period] or get(decision.period), decision.position
+  if period.slice_size == 0 then return 0 end
   local number = position > 1 and decision.number - position + 1 or decision.number
   return rule.slice(number - period.first, period.slice_size)
 end
