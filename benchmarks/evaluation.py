@@ -69,7 +69,8 @@ def labelled(files, seed):
         arm = np.random.default_rng(seed).integers(size, size=len(steps))
         reward, chance = visits.rewards(steps, arm + 1), np.full(len(arm), 1 / size)
         log = Log.of(table.arms, arm, reward, chance, contexts=Contexts(visits.contexts))
-        simulated = simulate_labelled(table, policies, seed=seed)
+        simulated = simulate_labelled(table, policies[:1], seed=seed)
+        simulated += simulate_labelled(table, policies[1:], seed=seed, runs=10)
         for outcome, value in zip(simulated, evaluate(log, policies).policies, strict=True):
             figures = outcome.mean_reward, value.mean_reward, *value.interval
             rows.append([path.name, value.policy, *(f"{each:.3f}" for each in figures)])

@@ -43,6 +43,8 @@ def main(count, workers, seconds):
             time.sleep(seconds / count)
         eventually(lambda: len({each["id"] for each in hook.accepted}) >= count, 120)
         notices = {each["id"]: each for each in hook.accepted}.values()
+        for each in experiments:
+            each.api = api
         lines = Counter(
             sum(change["action"] == "finish" for change in each.results()["history"])
             for each in experiments

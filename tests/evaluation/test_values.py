@@ -95,7 +95,7 @@ def test_an_even_splits_log_values_policies_as_the_simulator_does():
     log = Log.of(ARMS, arm, 1.0 * (arm == labels), np.full(rows, 1 / 3))
     assert "--context" in evaluate(log, ["contextual"]).policies[0].reason
     values = evaluate(replace(log, contexts=Contexts(table.contexts)), policies).policies
-    for value, outcome in zip(values, simulate_labelled(table, policies), strict=True):
+    for value, outcome in zip(values, simulate_labelled(table, policies, runs=2), strict=True):
         assert value.interval[0] < outcome.mean_reward < value.interval[1]
     assert (
         values[0].interval[0]

@@ -14,7 +14,7 @@ from upperhand.store.experiments import Head, View, moment
 from upperhand.store.store import Store
 
 # Seconds. A condition is met within the poll, or within the lease if its worker has just died.
-_POLL, LEASE = 3.0, 4.0
+_POLL, LEASE = 2.0, 3.0
 _SECOND_LOOK = 60  # seconds; unsettled data can hold back a winner, and then let it through
 _REST = 10  # a guardrail's analysis waits this many times as long as the last one took
 _REMEMBERED = 10_000  # experiments; forgetting one costs only another analysis

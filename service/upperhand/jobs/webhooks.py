@@ -5,15 +5,17 @@ A waiting notice is a subject of the job's schedule, so it outlives its experime
 
 import logging
 import re
+import ssl
 from base64 import b64decode
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import HTTPRedirectHandler, HTTPSHandler, OpenerDirector, Request, build_opener
 
 import msgspec
 from standardwebhooks import Webhook
@@ -21,6 +23,7 @@ from standardwebhooks import Webhook
 from upperhand.model.finish import Notice
 from upperhand.model.keys import SettingsError
 from upperhand.store.index import Index
+from upperhand.threads import aside
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,12 @@ class _NoRedirects(HTTPRedirectHandler):
 
     def redirect_request(self, *_: object, **__: object) -> None:
         return None
+
+
+@cache
+def _opener() -> OpenerDirector:
+    """Made once and off the loop, since loading the trusted certificates is slow."""
+    return build_opener(_NoRedirects, HTTPSHandler(context=aside(ssl.create_default_context)))
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,7 @@ class Receiver:
         }
         try:
             request = Request(self.url, body.encode(), headers)
-            build_opener(_NoRedirects).open(request, timeout=TIMEOUT).close()
+            _opener().open(request, timeout=TIMEOUT).close()
             return None
         except HTTPError as error:
             with error:
