@@ -36,11 +36,12 @@ def test_every_page_but_the_sign_in_needs_a_key(local):
 
 # The least role for each page and action, by the end of its path.
 LEAST = {
-    "viewer": {"GET /", "GET NAME", "GET verdict", "GET code"},
+    "viewer": {"GET /", "GET NAME", "GET verdict", "GET groups", "GET code"},
     "editor": {"GET new", "POST new", "GET edit", "POST edit", "POST pause"},
     "admin": {
         *("GET decisions.csv", "GET reset", "POST reset", "POST delete"),
         *("GET keys", "POST keys", "GET revoke", "POST revoke"),
+        *("GET users", "POST lookup", "POST download", "POST erase"),
     },
 }
 
@@ -122,7 +123,12 @@ def test_signing_out_ends_that_session_only(api):
 
 @pytest.mark.parametrize(
     "headers",
-    [{}, {"Sec-Fetch-Site": "cross-site"}, {"Sec-Fetch-Site": "same-site", **FROM_SCRIPT}],
+    [
+        {},
+        {"Origin": "http://elsewhere.example"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site", **FROM_SCRIPT},
+    ],
 )
 def test_a_form_from_elsewhere_changes_nothing(local, visitor, headers):
     experiment = local.create()

@@ -12,9 +12,11 @@ from upperhand.web.dashboard.form.fields import allowed
 ODD = b"""{
   "arms": [" padded ", "</textarea>&amp;", {"name": "a\xe2\x80\xa8b", "payload": {"n": 1.10,\r
     "big": 12345678901234567890123, "huge": 1e999,\n "html": "</textarea>&lt;"}},
-    {"name": "text", "payload": ""}, " "],
+    {"name": "text", "payload": "", "features": {"n": 1.0, "tags": ["a"], "none": null}}, " "],
+  "metrics": [{"event": " a", "min": -0.5, "guardrail": "lower", "disable": true}, {"event": "b"}],
   "control": "text", "policy": {"name": "ucb1", "exploration": 0.1, "scale": 1e-07},
-  "reward": {"min": -0.1, "max": 1e15, "default": 0.30000000000000004, "window_seconds": 0.001},
+  "reward": {"event": "bought ", "grace_seconds": 0.5,
+    "min": -0.1, "max": 1e15, "default": 0.30000000000000004, "window_seconds": 0.001},
   "description": "\\n two\\r\\nlines ", "sticky_seconds": 0,
   "retention_seconds": 86401, "period_seconds": 5400.0, "browser": true,
   "floor": 0.07, "holdout": 0.125, "half_life_seconds": 1e9, "segments": [" x", "y\xe2\x80\xa8z"]
@@ -90,6 +92,8 @@ def test_a_new_form_gives_its_goal_and_otherwise_the_defaults_of_the_api(local, 
         ({"arms.0.payload": '1, "name": "other"'}, "arms.0.payload", "not JSON"),
         ({"arms.0.payload": "[" * 5000}, "arms.0.payload", "not JSON"),
         ({"arms.1.payload": "[" * 99 + "]" * 99}, "arms.1.payload", "“Payload” may nest"),
+        ({"arms.1.features": "[1]"}, "arms.1.features", "an object"),
+        ({"arms.1.features": '{"a": {"b": 1}}'}, "arms.1.features", "“Features”"),
         ({"floor": "10"}, "floor", "Enter 1 or less."),
         ({"floor": "0,1"}, "floor", "plain number"),
         ({"reward.max": "1e999"}, "reward.max", "or less"),

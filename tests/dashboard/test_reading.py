@@ -82,8 +82,8 @@ def test_segments_are_complete(local, tab):
     for segment in "vwxyz":
         play(experiment, {"A": 0.5}, 200, segment=segment)
     tab.open(experiment)
-    expect(tab.locator(".segment summary")).to_have_count(5)
-    last = tab.locator(".segment").last
+    expect(tab.locator("#segments summary")).to_have_count(5)
+    last = tab.locator("#segments details").last
     last.locator("summary").click()
     rows = [row.locator("td").all_inner_texts() for row in last.locator("tbody tr").all()]
     assert len(rows) == 6 and sum(int(pulls) for pulls, _ in rows) == 200
@@ -157,7 +157,7 @@ def test_a_thousand_experiments_can_be_searched_and_filtered(local, tab):
     expect(tab.field("Search experiments")).to_be_focused()
     tab.field("State").select_option("paused")
     expect(names).to_have_text(["news-777"])
-    expect(tab.locator("[data-verdict]")).to_contain_text("No decisions")
+    expect(tab.locator(".verdict")).to_contain_text("No decisions")
 
 
 @pytest.mark.parametrize("path", ["/dashboard", "/dashboard/", "/dashboard/sign-in", "/sign-in"])

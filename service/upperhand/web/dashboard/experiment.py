@@ -12,8 +12,14 @@ from upperhand.model.keys import Permission
 from upperhand.store.extent import extent
 from upperhand.store.store import Store
 from upperhand.web.access import allow
-from upperhand.web.bodies import reply
-from upperhand.web.dashboard.rendering import EXPERIMENT, experiment_path, gone_is_fine, page, see
+from upperhand.web.dashboard.rendering import (
+    EXPERIMENT,
+    experiment_path,
+    gone_is_fine,
+    page,
+    part,
+    see,
+)
 from upperhand.web.dashboard.report import earnings
 from upperhand.web.dashboard.report.arms import ArmsTable
 from upperhand.web.dashboard.report.charts import Charts
@@ -50,7 +56,12 @@ def _add_views(routes: Blueprint, store: Store) -> None:
     @routes.get(f"{EXPERIMENT}/verdict")
     @allow(Permission.READ, query=None)
     def verdict(name: str) -> Response:
-        return reply(store.analyse(name, results).verdict)
+        return part("experiment/verdict", verdict=store.analyse(name, results).verdict)
+
+    @routes.get(f"{EXPERIMENT}/groups")
+    @allow(Permission.READ, query=None)
+    def groups(name: str) -> Response:
+        return part("experiment/groups", found=store.groups(name))
 
     @routes.get(f"{EXPERIMENT}/code")
     @allow(Permission.READ, query=None)

@@ -62,9 +62,8 @@ def see(path: str) -> Response:
 
 
 def part(template: str, /, **values: object) -> Response:
-    """Answers a form with a part of its page, which replaces the element that has the same id."""
-    rendered = page(template, **values)
-    return reply({"show": rendered.get_data(as_text=True)}) if from_script() else rendered
+    """A part of a page, for a script to put in place. As JSON, no proxy's page can pass for it."""
+    return reply({"show": page(template, **values).get_data(as_text=True)})
 
 
 @contextmanager

@@ -93,8 +93,11 @@ class Sessions:
 
 
 def _refuse_other_sites() -> None:
-    site = request.headers.get("Sec-Fetch-Site", "same-origin" if from_script() else "")
-    if request.method == "POST" and site != "same-origin":
+    # Browsers name the site only over HTTPS and on localhost.
+    own_origin = (request.origin or "").partition("://")[2] == request.host
+    site = request.headers.get("Sec-Fetch-Site")
+    ours = site == "same-origin" if site else from_script() or own_origin
+    if request.method == "POST" and not ours:
         raise Refusal("forbidden", "That form did not come from the dashboard. Reload and retry.")
 
 

@@ -44,7 +44,7 @@ def filled(definition: Definition) -> dict[str, str]:
         chosen = policy == document["policy"]["name"]
         inputs |= _shown(parameters, f"{policy}.", document if chosen else {})
     for rows in layout.LISTS:
-        for row, item in enumerate(document[rows.path]):
+        for row, item in enumerate(document.get(rows.path, [])):
             inputs |= _shown(rows.columns, f"{rows.path}.{row}.", item)
             inputs[f"{rows.path}.{row}.was"] = item[rows.columns[0].path]
     if definition.control is not UNSET:

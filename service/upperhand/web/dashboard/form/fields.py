@@ -81,8 +81,11 @@ class Json(Field):
         return "" if text in ("null", "{}") else text
 
     def read(self, name: str, typed: Typed, kinds: list[inspect.Type]) -> Any:
+        text = _unix(typed[name]).strip()
+        if any(isinstance(kind, inspect.DictType) for kind in kinds) and not text.startswith("{"):
+            raise Mistake('Write an object, such as {"topic": "sport", "price": 9}.')
         try:
-            return msgspec.json.decode(_unix(typed[name]).strip(), type=Raw)
+            return msgspec.json.decode(text, type=Raw)
         except (msgspec.DecodeError, RecursionError):
             raise Mistake('This is not JSON. Write it like {"price": 9} or "some text".') from None
 

@@ -24,6 +24,9 @@ class Rows:
     noun: str
     columns: tuple[Field, ...]
 
+    def __getitem__(self, path: str) -> Field:
+        return {column.path: column for column in self.columns}[path]
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -59,8 +62,28 @@ PARAMETERS: dict[str, list[Field]] = {
     ],
 }
 
-ARMS = Rows("arms", "arm", (Field("name", "Arm name"), Json("payload", "Payload", blank="")))
-LISTS = (ARMS,)
+ARMS = Rows(
+    "arms",
+    "arm",
+    (
+        Field("name", "Arm name"),
+        Json("payload", "Payload", blank="Payload (JSON, optional)"),
+        Json("features", "Features", blank='Features, such as {"topic": "sport"} (optional)'),
+    ),
+)
+_GUARDRAILS = (("", "None"), ("lower", "Lower is better"), ("higher", "Higher is better"))
+METRICS = Rows(
+    "metrics",
+    "metric",
+    (
+        Field("event", "Event"),
+        Number("min", "Lowest", blank="0"),
+        Number("max", "Highest", blank="1"),
+        Choice("guardrail", "Guardrail", blank="", options=_GUARDRAILS),
+        Flag("disable", "Disable an arm that trips it"),
+    ),
+)
+LISTS = (ARMS, METRICS)
 
 _SETTINGS = (
     Paragraph("description", "Description", blank="What it tests and why, for your team"),
@@ -72,6 +95,8 @@ _SETTINGS = (
         "How long after a visit its reward may come. A winner waits this long.",
     ),
     Number("reward.default", "Default reward", "A decision’s worth until a reward comes.", "0"),
+    Field("reward.event", "Reward event", "The event that /track counts as the reward.", "None"),
+    Time("reward.grace_seconds", "Grace", "How long after the window a report may come.", "None"),
     Number("floor", "Floor", "The share spread evenly over the arms. 0.1 helps to prove a winner."),
     Number("holdout", "Holdout", "The share of users kept on the control, such as 0.05."),
     Time("half_life_seconds", "Half-life", "How fast the policy forgets.", "Never"),
@@ -84,20 +109,23 @@ _SETTINGS = (
 SETTINGS = {field.path: field for field in _SETTINGS}
 
 _DAY = 86400
+_TEST = {
+    "policy.name": "auto",
+    "floor": 0.1,  # without one, `auto` starves the losers and seldom proves a winner
+    "holdout": 0,
+    "reward.max": 1,
+    "reward.window_seconds": _DAY,
+}
 GOALS = {
-    "clicks": Goal(
-        "More clicks or sign-ups",
-        "Headlines, buttons, subject lines",
-        {"policy.name": "auto", "floor": 0.1, "reward.max": 1, "reward.window_seconds": _DAY},
-    ),
+    "clicks": Goal("More clicks or sign-ups", "Headlines, buttons, subject lines", _TEST),
     "revenue": Goal(
         "More revenue",
         "Prices, offers, checkout flows",
-        {
-            "policy.name": "auto",
-            "floor": 0.1,
-            "reward.max": None,
-            "reward.window_seconds": 7 * _DAY,
-        },
+        _TEST | {"reward.max": None, "reward.window_seconds": 7 * _DAY},
+    ),
+    "personalise": Goal(
+        "The best arm for each visitor",
+        "By device, country, plan or history",
+        _TEST | {"policy.name": "contextual", "floor": 0.05, "holdout": 0.05},
     ),
 }

@@ -53,7 +53,7 @@ class Charts:
         step = ticks[1] - ticks[0]
         self.ticks = [amount(tick, rate, margin=4 * step) for tick in reversed(ticks)]
 
-        roles = {overview.results.control: "control", overview.leader: "leader"}
+        roles = {overview.results.control: "control", overview.best: "leader"}
         self.series = [
             Series(
                 overview.labels[name],

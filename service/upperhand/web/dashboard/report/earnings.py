@@ -20,6 +20,14 @@ def lean(estimate: Estimate | None) -> str:
     return "up" if estimate.low > 0 else "down" if estimate.high < 0 else "level"
 
 
+def metric_lean(estimate: Estimate | None, guardrail: str | None) -> str:
+    """As `lean`, where up is good. Without a guardrail nobody has said which way is good."""
+    way = lean(estimate)
+    if way == "level" or guardrail == "higher":
+        return way
+    return {"up": "down", "down": "up"}[way] if guardrail else "differs"
+
+
 def total(reward_sum: float, binary: bool) -> str:
     return plural(reward_sum, "conversion") if binary else f"{amount(reward_sum)} in rewards"
 

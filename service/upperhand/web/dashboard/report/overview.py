@@ -8,6 +8,7 @@ from statistics import median
 from upperhand.model.experiment import Experiment
 from upperhand.model.results import FOLLOWED, Results
 
+_NAMES_AN_ARM = ("winner", "provisional", "starved", "undecided")
 _SHORT_NAME = 28  # characters that fit a legend at a phone's width
 
 
@@ -17,9 +18,9 @@ class Overview:
         self.arms = {arm.name: arm for arm in results.arms}
         reward = experiment.definition.reward
         self.rate = (reward.min, reward.max) == (0, 1)  # so that means read as percentages
-        served = [arm for arm in results.arms if arm.pulls and arm.status == "enabled"]
-        best = max(served, key=lambda a: a.difference.estimate if a.difference else 0, default=None)
-        self.leader = results.winner or results.provisional_winner or (best and best.name)
+        self.binary = self.rate and results.binary  # so that rewards read as conversions
+        self.leader = results.leader
+        self.tripped = {trip.arm for trip in results.tripped}
 
         # One precision for the whole table of arms: what a typical interval can bear.
         widths = [arm.interval[1] - arm.interval[0] for arm in results.arms if arm.interval]
@@ -36,6 +37,27 @@ class Overview:
     def color(self, arm: str) -> int:
         """The number of the arm's color in the style sheet; 0 is gray."""
         return self.followed.index(arm) + 1 if arm in self.labels else 0
+
+    @property
+    def best(self) -> str | None:
+        """The arm to answer "what is best?" with, unless the verdict has reason to name none."""
+        if self.results.verdict.code in _NAMES_AN_ARM and not self.differs_by_visitor:
+            return self.results.winner or self.leader
+        return None
+
+    @property
+    def differs_by_visitor(self) -> bool:
+        code = self.results.verdict.code
+        unnamed_lead = code == "provisional" and not self.results.provisional_winner
+        return unnamed_lead or code in ("segments_differ", "personalised")
+
+    @property
+    def may_stop(self) -> bool:
+        """Whether pinning the winner is what to do now."""
+        results = self.results
+        challenged = results.provisional_winner not in (None, results.winner)
+        settled = results.verdict.code == "winner" and not (challenged or results.personalisation)
+        return settled and results.winner != self.experiment.pinned
 
     @property
     def served_while_stopped(self) -> str:

@@ -87,7 +87,7 @@ function reveal(element) {
 }
 
 addEventListener("submit", (event) => {
-  if (event.target.method !== "post") return;
+  if (event.target.method !== "post" || event.target.hasAttribute("data-download")) return;
   event.preventDefault();
   if (!busy) send(event.target, event.submitter);
 });

@@ -5,8 +5,8 @@ import { patch } from "./patch.js";
 const main = document.querySelector("main");
 const light = document.getElementById("live");
 const notice = document.getElementById("stale");
-const verdicts = new Map();
-const VERDICT_MS = 10000; // how long a row of the list keeps its verdict
+const parts = new Map();
+const PART_MS = 10000; // how long a costly part is kept
 const SLOW_MS = 5000; // a refresh that takes longer leaves figures that are no longer live
 const clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const seconds = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
@@ -25,23 +25,27 @@ export function localize(part) {
   for (const address of part.querySelectorAll("[data-service]")) {
     address.textContent = root.href.replace(/\/$/, "");
   }
-  for (const line of part.querySelectorAll("[data-verdict]")) {
-    const { code = "", summary = "" } = verdicts.get(line.dataset.verdict) ?? {};
-    line.className = code;
-    line.textContent = summary;
+  for (const holder of part.querySelectorAll("[data-part]")) {
+    holder.innerHTML = parts.get(holder.dataset.part)?.html ?? holder.innerHTML;
+  }
+  const colors = JSON.parse(part.querySelector("[data-colors]")?.dataset.colors ?? "[]");
+  for (const mark of part.querySelectorAll("[data-color-of]")) {
+    mark.classList.add(`c${colors.indexOf(mark.dataset.colorOf) + 1}`);
   }
 }
 
-// A verdict is too costly to work out for every row of a long list, so only rows in view get one.
-async function loadVerdicts() {
-  for (const line of main.querySelectorAll("[data-verdict]")) {
-    const { top } = line.getBoundingClientRect();
-    const address = line.dataset.verdict;
-    const age = Date.now() - (verdicts.get(address)?.at ?? 0);
-    if (!line.isConnected || top < 0 || top > innerHeight || age < VERDICT_MS) continue;
-    const verdict = await ask(address).then((got) => (got.ok ? got.json() : {})).catch(() => ({}));
-    verdicts.set(address, { ...verdict, at: Date.now() });
-    localize(line.parentNode);
+// Costly parts, such as each row's verdict in a long list, are fetched seldom and only near the view.
+async function loadParts() {
+  for (const holder of main.querySelectorAll("[data-part]")) {
+    const address = holder.dataset.part;
+    const known = parts.get(address) ?? { at: 0 };
+    const { top, bottom } = holder.getBoundingClientRect();
+    const near = holder.isConnected && bottom >= 0 && top < 1.5 * innerHeight;
+    if (!near || Date.now() - known.at < PART_MS) continue;
+    parts.set(address, { ...known, at: Date.now() });
+    const answer = await ask(address).then((got) => got.json()).catch(() => ({}));
+    parts.get(address).html = answer.show;
+    localize(holder.parentNode);
   }
 }
 
@@ -68,7 +72,7 @@ export async function refresh() {
   patch(main, page.querySelector("main"));
   updated = new Date();
   show(false);
-  loadVerdicts();
+  loadParts();
 }
 
 function show(stale) {
@@ -120,6 +124,6 @@ if (light) {
   });
   addEventListener("visibilitychange", () => !document.hidden && isOn() && refresh());
   if (main.classList.contains("slim")) show(true);
-  loadVerdicts();
+  loadParts();
   setTimeout(tick, 2000);
 }

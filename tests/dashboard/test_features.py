@@ -1,0 +1,102 @@
+"""Metrics, segments, contexts and users, from the form to the page, in Chromium."""
+
+import json
+import random
+
+from playwright.sync_api import expect
+
+from tests.dashboard.visitor import play
+from tests.support.api import Experiment
+
+
+def test_a_guardrail_is_declared_and_its_trip_shown(local, tab):
+    experiment = local.create("AB", policy="uniform")
+    tab.open(experiment, "/edit")
+    tab.get_by_text("Metrics and guardrails").click()
+    tab.button("Add a metric").click()
+    tab.keyboard.type("complaint")
+    tab.field("Disable an arm that trips it").check()
+    tab.button("Save changes").click()
+    expect(tab.locator("#metrics .mistake")).to_contain_text("needs a “Guardrail”")
+    tab.field("Disable an arm that trips it").uncheck()
+    tab.field("Guardrail").select_option("lower")
+    tab.button("Save changes").click()
+    tab.wait_for_url(f"**{experiment.path}")
+
+    for _ in range(3):
+        annoyed = [each for each in experiment.selects(500) if each["arm"] == "B"][::2]
+        experiment.rewards(annoyed)
+        events = [{"decision_id": each["decision_id"], "event": "complaint"} for each in annoyed]
+        local.ok("POST", "/reward/batch", {"requests": events})
+    local.advance(8 * 86400)
+    tab.refresh()
+    expect(tab.locator("tr[data-key=B]")).to_contain_text("Tripped a guardrail")
+    expect(tab.locator("#metrics td.down")).to_contain_text("+50")  # more complaints is bad
+    expect(tab.locator("#best .answer")).to_have_text("No arm can be named")
+    expect(tab.button("Pin the winner")).to_have_count(0)
+
+
+def test_an_unproven_leader_is_a_guess_and_differing_segments_have_their_winners(local, tab):
+    experiment = local.create("AB", policy="uniform", segments=["new", "old"])
+    play(experiment, {"A": 0.2, "B": 0.35}, 100, segment="new")
+    tab.open(experiment)
+    expect(tab.locator("#best .answer")).to_have_text(
+        f"{experiment.results()['leader']} Not proven"
+    )
+    expect(tab.locator("#guess")).to_contain_text("chance of being best")
+    for _ in range(4):
+        play(experiment, {"A": 0.1, "B": 0.7}, 250, segment="new")
+        play(experiment, {"A": 0.7, "B": 0.1}, 250, segment="old")
+    local.advance(8 * 86400)
+    tab.refresh()
+    expect(tab.locator("#best .answer")).to_have_text("It depends on the visitor")
+    expect(tab.locator("#segments summary .up")).to_have_text(["B wins", "A wins"])
+    expect(tab.button("Pin the winner")).to_have_count(0)
+
+
+def test_personalising_starts_from_its_goal_and_says_who_gets_what(local, tab):
+    tab.open("/dashboard/new")
+    tab.get_by_label("The best arm for each visitor").check()
+    tab.field("Experiment name").fill("personal")
+    tab.field("Features").first.fill('{"size": 1}')
+    tab.button("Create and get the code").click()
+    expect(tab.locator("pre").first).to_contain_text("context=context")
+    experiment, chance = Experiment(local, "personal"), random.Random(1)
+    assert local.ok("GET", experiment.path)["arms"][0]["features"] == {"size": 1}
+
+    wants = {"<b>phone": "variant", "desk": "control"}
+    for _ in range(6):
+        devices = chance.choices([*wants], k=200)
+        decisions = experiment.selects([{"context": {"device": each}} for each in devices])
+        pairs = zip(decisions, devices, strict=True)
+        experiment.rewards([each for each, device in pairs if each["arm"] == wants[device]])
+        local.advance(5)
+        local.upkeep()
+    tab.open(experiment)
+    expect(tab.locator(".groups li")).to_have_count(2)
+    for group in local.ok("GET", f"{experiment.path}/groups")["groups"]:
+        shown = tab.locator(".groups li", has_text=group["description"])
+        expect(shown.locator(".legend span").first).to_contain_text(group["arms"][0]["arm"])
+
+
+def test_a_person_is_found_downloaded_and_erased(local, tab):
+    experiment = local.create("AB")
+    experiment.reward(experiment.select(user_id="<u1>", context={"plan": "free"}))
+    local.ok("POST", "/users/alias", {"user_id": "<u1>", "alias": "guest-7"})
+    tab.open("/dashboard/users")
+    tab.button("Look up").click()
+    expect(tab.locator(".mistake")).to_contain_text("Enter a real user’s id")
+    tab.field("User id").fill("guest-7")
+    tab.button("Look up").click()
+    expect(tab.locator("#record h2")).to_have_text("<u1>")
+    expect(tab.locator("#record li")).to_contain_text("Reward 1")
+    with tab.expect_download() as download:
+        tab.button("Download it all as JSON").click()
+    assert json.loads(download.value.path().read_text())["aliases"] == ["guest-7"]
+
+    tab.get_by_text("Erase this person").click()
+    tab.button("Erase for good").click()
+    expect(tab.locator("#record")).to_contain_text("2 ids, named in 1 decision")
+    tab.button("Look up").click()
+    expect(tab.locator("#record")).to_have_text("Nothing is stored about guest-7.")
+    assert experiment.log()[0]["user_id"] is None
