@@ -71,12 +71,31 @@ def test_personalising_starts_from_its_goal_and_says_who_gets_what(local, tab):
         pairs = zip(decisions, devices, strict=True)
         experiment.rewards([each for each, device in pairs if each["arm"] == wants[device]])
         local.advance(5)
-        local.upkeep()
+        local.train()
     tab.open(experiment)
     expect(tab.locator(".groups li")).to_have_count(2)
     for group in local.ok("GET", f"{experiment.path}/groups")["groups"]:
         shown = tab.locator(".groups li", has_text=group["description"])
         expect(shown.locator(".legend span").first).to_contain_text(group["arms"][0]["arm"])
+
+
+def test_finishing_is_set_and_says_whether_it_was_proven(local, tab):
+    experiment = local.create("AB", policy="uniform")
+    tab.open(experiment, "/edit")
+    tab.get_by_role("heading", name="Finishing").click()
+    tab.field("Finish after this many decisions").fill("40")
+    tab.field("Then delete it after").fill("3")
+    tab.button("Save changes").click()
+    expect(tab.locator("#finishes")).to_have_text("It finishes by itself at 40 decisions.")
+    play(experiment, {"B": 0.5}, 40)
+    local.advance(5)
+    local.upkeep()
+    tab.refresh()
+    expect(tab.locator("h1 .tag")).to_have_text("Finished")
+    expect(tab.locator("#serving")).to_contain_text("which was not proven. Everyone gets B")
+    expect(tab.locator("#serving")).to_contain_text("It will be deleted on")
+    tab.button("Resume").click()
+    expect(tab.locator("h1 .tag")).to_have_text("Running")
 
 
 def test_a_person_is_found_downloaded_and_erased(local, tab):

@@ -7,6 +7,8 @@ from statistics import median
 
 from upperhand.model.experiment import Experiment
 from upperhand.model.results import FOLLOWED, Results
+from upperhand.model.text import duration
+from upperhand.web.dashboard.numbers import plural
 
 _NAMES_AN_ARM = ("winner", "provisional", "starved", "undecided")
 _SHORT_NAME = 28  # characters that fit a legend at a phone's width
@@ -58,6 +60,18 @@ class Overview:
         challenged = results.provisional_winner not in (None, results.winner)
         settled = results.verdict.code == "winner" and not (challenged or results.personalisation)
         return settled and results.winner != self.experiment.pinned
+
+    @property
+    def finishes(self) -> list[str]:
+        """The conditions under which it will finish by itself."""
+        if not (finish := self.experiment.armed_finish):
+            return []
+        conditions = (
+            finish.on_winner and "once a winner is proven",
+            finish.after_decisions and f"at {plural(finish.after_decisions, 'decision')}",
+            finish.after_seconds and f"{duration(finish.after_seconds)} after its start",
+        )
+        return [each for each in conditions if each]
 
     @property
     def served_while_stopped(self) -> str:
