@@ -68,7 +68,7 @@ ARMS = Rows(
     (
         Field("name", "Arm name"),
         Json("payload", "Payload", blank="Payload (JSON, optional)"),
-        Json("features", "Features", blank='Features, such as {"topic": "sport"} (optional)'),
+        Json("features", "Features", blank="Features (JSON, optional)"),
     ),
 )
 _GUARDRAILS = (("", "None"), ("lower", "Lower is better"), ("higher", "Higher is better"))

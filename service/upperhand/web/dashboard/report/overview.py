@@ -1,12 +1,13 @@
 """What every part of an experiment's page must agree on: the leader, colours and precision."""
 
 import re
+from collections.abc import Sequence
 from itertools import takewhile
 from math import inf
 from statistics import median
 
 from upperhand.model.experiment import Experiment
-from upperhand.model.results import FOLLOWED, Results
+from upperhand.model.results import FOLLOWED, ArmResult, ArmSlice, MetricArm, Results
 from upperhand.model.text import duration
 from upperhand.web.dashboard.numbers import plural
 
@@ -23,11 +24,7 @@ class Overview:
         self.binary = self.rate and results.binary  # so that rewards read as conversions
         self.leader = results.leader
         self.tripped = {trip.arm for trip in results.tripped}
-
-        # One precision for the whole table of arms: what a typical interval can bear.
-        widths = [arm.interval[1] - arm.interval[0] for arm in results.arms if arm.interval]
-        largest = max((abs(arm.mean or 0) for arm in results.arms), default=0) or inf
-        self.margin = min(median(widths or [0]) / 2, largest)
+        self.margin = self.margin_of(results.arms)
 
         named = (results.winner, self.leader, experiment.pinned, results.control)
         self.prominent = [name for name in dict.fromkeys(named) if name and name in self.arms]
@@ -35,6 +32,13 @@ class Overview:
         followed = [*dict.fromkeys(self.prominent + busiest)][:FOLLOWED]
         self.followed = [name for name in self.arms if name in followed]
         self.labels = short_labels(self.followed)
+
+    @staticmethod
+    def margin_of(arms: Sequence[ArmResult | ArmSlice | MetricArm]) -> float:
+        """One precision for a whole table: what a typical interval can bear."""
+        widths = [arm.interval[1] - arm.interval[0] for arm in arms if arm.interval]
+        largest = max((abs(arm.mean or 0) for arm in arms), default=0) or inf
+        return min(median(widths or [0]) / 2, largest)
 
     def color(self, arm: str) -> int:
         """The number of the arm's color in the style sheet; 0 is gray."""
