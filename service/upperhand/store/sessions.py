@@ -18,8 +18,7 @@ class EndedSessions:
 
     def add(self, session: str, seconds: float) -> None:
         now = time.time()
-        self._backend.call("ZREMRANGEBYSCORE", KEY, "-inf", now)
-        self._backend.call("ZADD", KEY, now + seconds, session)
+        self._backend.run("end_session", [KEY], session, now, now + seconds)
 
     def __contains__(self, session: str) -> bool:
         return self._backend.call("ZSCORE", KEY, session) is not None

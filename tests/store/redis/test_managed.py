@@ -7,6 +7,7 @@ import pytest
 from tests.support.api import LocalApi, in_parallel
 from tests.support.proxy import Proxy
 from tests.support.redis_servers import RedisServer, free_port, replica_of
+from tests.support.service import Service
 from tests.support.waiting import eventually
 
 
@@ -117,3 +118,18 @@ def test_a_url_cannot_change_the_shape_of_replies(options):
         experiment = api.create()
         api.store.experiments.refresh()
         assert experiment.reward(experiment.select()) == "counted"
+
+
+def test_an_idle_worker_sends_few_commands_for_a_vendor_to_bill():
+    with RedisServer() as redis, Service(redis.url, workers=1), redis.client.monitor() as monitor:
+
+        def until_polls(count):
+            sent = []
+            while sent.count("ZRANGE") < count:
+                if (command := monitor.next_command())["client_type"] != "lua":
+                    sent.append(command["command"].split()[0])
+            return command["time"], sent
+
+        started, _ = until_polls(3)  # past the start
+        ended, sent = until_polls(4)
+        assert len(sent) / (ended - started) < 2, sent
