@@ -78,7 +78,8 @@ class Run:
         addresses = engine.table([each.ctypes.data for each in (visitors, luck, decisions)])
         neighbour = learn(2, 0) if world.neighbour else None
         described = engine.table(json.decode(json.encode(world)))  # lupa cannot share tuples
-        play(rule, learn(world.arms, segments), neighbour, described, addresses)
+        ours = self._learner(engine, learn(world.arms, segments), visitors, luck, seed)
+        play(rule, ours, neighbour, described, addresses)
 
         made = np.flatnonzero(decisions[:, 0])
         arm, self.reward, self.odds, period, slices = decisions[made].T
@@ -88,6 +89,9 @@ class Run:
         self.kind, self.list, self.held = visitors[visitor][:, [0, 2, 3]].astype(np.int64).T
         self.kind, self.enabled = self.kind - 1, enabled[visitor]
         self.looks = int(self.period[-1]) + 1
+
+    def _learner(self, engine, learner, visitors, luck, seed):
+        return learner
 
     @cached_property
     def _cells(self):

@@ -11,7 +11,18 @@ import numpy as np
 
 from upperhand.analysis import pairs
 from upperhand.analysis.arrays import ratio
-from upperhand.analysis.pairs import EXPOSURE, FALL, LEAD, OWN, POOLED, RISE, UNSEEN, WEIGHT
+from upperhand.analysis.pairs import (
+    EXPOSURE,
+    FALL,
+    LEAD,
+    OTHER_UNSEEN,
+    OWN,
+    POOLED,
+    RISE,
+    UNSEEN,
+    WEIGHT,
+    WEIGHT_LEVEL,
+)
 from upperhand.analysis.scale import Scale
 from upperhand.analysis.strata import COMMON, group_places, segment_groups
 from upperhand.model.evidence import Floats, Ints
@@ -32,7 +43,6 @@ class Contrast:
     more: Floats  # and how much larger
     stretch: Floats  # the level of gains in all the traffic, over the level where the two met
     traffic: Floats  # the decisions that the gap speaks for
-    unmet: Floats  # the share of those in groups where the two never met
 
     @property
     def mirrored(self) -> "Contrast":
@@ -75,19 +85,30 @@ def combine(comparison: Floats, groups: Ints, scale: Scale, by: int = EXPOSURE) 
     # The gap was measured when and where both were served. It may be the same elsewhere, or in
     # proportion to the level of gains. One usual reward steadies that ratio.
     gaps, level = ratio(fields[LEAD], weights), np.abs(ratio(fields[by + 1], fields[by]))
-    stretches = (level * weights + scale.usual) / (np.abs(fields[WEIGHT + 1]) + scale.usual)
+    stretches = (level * weights + scale.usual) / (np.abs(fields[WEIGHT_LEVEL]) + scale.usual)
     gap, stretch = (shares * gaps).sum(axis=0), (shares * stretches).sum(axis=0)
     # If the side behind is really level, it is short of rewards, and so of variance. That matters
     # where its rewards run larger. Half is its share of an even split.
     variance += np.maximum(gap * weight * scale.sizes, 0) / 2
-    shifts = [
-        ratio((shares * stretches * gaps).sum(axis=0), stretch) - gap,
-        (shares * ratio(fields[UNSEEN], weights)).sum(axis=0),
-        np.zeros_like(gap),
-    ]
-    less = unmet * np.maximum(scale.usual + gap, 0) - np.min(shifts, axis=0)
-    more = unmet * np.maximum(scale.usual - gap, 0) + np.max(shifts, axis=0)
-    return Contrast(gap, weight, variance, rise, fall, less, more, stretch, traffic, unmet)
+    shift = ratio((shares * stretches * gaps).sum(axis=0), stretch) - gap
+    less, more = _unseen(fields, shares, scale)
+    less += unmet * np.maximum(scale.usual + gap, 0) + np.maximum(-shift, 0)
+    more += unmet * np.maximum(scale.usual - gap, 0) + np.maximum(shift, 0)
+    return Contrast(gap, weight, variance, rise, fall, less, more, stretch, traffic)
+
+
+def _unseen(fields: Floats, shares: Floats, scale: Scale) -> tuple[Floats, Floats]:
+    """How much less, and more, a gap may be for visitors whom a side's weights do not stand for.
+
+    A policy may give an arm to some visitors so rarely that none of them has had it yet. The arm
+    could earn anything from those, up to a usual reward more or less than the mean.
+    """
+    mean, ours, theirs = ratio(fields[[WEIGHT_LEVEL, UNSEEN, OTHER_UNSEEN]], fields[WEIGHT])
+    ours, theirs = (np.maximum((shares * each).sum(axis=0), 0) for each in (ours, theirs))
+    down, up = (
+        np.minimum(np.abs(end - (shares * mean).sum(axis=0)), scale.usual) for end in scale.reach
+    )
+    return ours * down + theirs * up, ours * up + theirs * down
 
 
 def _without_small_groups(fields: Floats, groups: Ints) -> Floats:

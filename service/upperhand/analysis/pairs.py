@@ -17,7 +17,7 @@ from upperhand.analysis.outcome import Reach
 from upperhand.analysis.strata import Strata
 from upperhand.model.evidence import Floats, Ints
 
-FIELDS = 15
+FIELDS = 16
 (
     LEAD,
     POOLED,  # the lead's variance if the sides are alike
@@ -31,7 +31,8 @@ FIELDS = 15
     SERVED_LEVEL,
     EXPOSURE,  # all decisions in which both could have been served
     EXPOSURE_LEVEL,
-    UNSEEN,  # how the lead would move if a side earned nothing from visitors it never met
+    UNSEEN,  # decisions that the anchor's probability weights fall short of standing for
+    OTHER_UNSEEN,  # and the other side's
     LEAD_LEAD,  # products of each period's lead and weight, for `scatter`
     LEAD_WEIGHT,
     WEIGHT_WEIGHT,
@@ -178,18 +179,18 @@ def _weighted(
     down, up = (
         pooled * ratio(ww, w) ** 2 * np.minimum((end - level) ** 2, spread) for end in reach
     )
-    terms = np.array([leave_out * (w_gain - level * w), pooled, own, up, down, level * w]) * counted
+    terms = np.array([leave_out * (w_gain - level * w), pooled, own, up, down, w]) * counted
 
     mine = strata.side == anchors[strata.group]
     a = _by_member(strata, terms * mine, shape)
     b = by_side(strata.group, strata.side, terms * ~mine, shape)
     result = np.zeros((FIELDS, *shape))
-    result[[LEAD, UNSEEN]] = (a - b)[[0, 5]]
+    result[LEAD] = a[0] - b[0]
     result[[POOLED, OWN, RISE, FALL]] = a[1:5] + b[[1, 2, 4, 3]]
     counts = strata.moments[0] * counted
     result[[WEIGHT, WEIGHT_LEVEL]] = _by_member(strata, np.array([counts, counts * level]), shape)
-    groups = np.arange(len(anchors))
-    result[UNSEEN, groups, anchors] -= result[WEIGHT_LEVEL, groups, anchors]
+    result[[UNSEEN, OTHER_UNSEEN]] = result[WEIGHT] - [a[5], b[5]]
+    result[OTHER_UNSEEN, np.arange(len(anchors)), anchors] = 0
     return result
 
 

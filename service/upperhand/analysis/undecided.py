@@ -44,6 +44,8 @@ def undecided(found: Findings, recent: Floats) -> Verdict:
     advice = [_more_traffic(race, pulls.sum(), np.maximum(recent, definition.floor * even + 1e-9))]
     if definition.floor < _FLOOR and definition.chosen_policy.starves:
         advice.append(_STARVES)
+    if found.personal_lift is not None:
+        advice.insert(0, "Do not pin an arm: each may be the best for some visitors.")
     if found.leader is not None and found.leader != race.leader:
         leader, rivals = named(found, found.leader), leader
     return Verdict(

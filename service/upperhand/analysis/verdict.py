@@ -63,6 +63,8 @@ def verdict(found: Findings, recent: Floats) -> Verdict:
         result = Verdict("one_arm", summary, ["Add or enable another arm."])
     else:
         result = undecided(found, recent)
+    if experiment.finished and result.code in ("undecided", "starved", "not_compared"):
+        result.advice = []  # it asks for more traffic, and none will come
     result.advice += _cautions(found, result)
     return result
 
@@ -152,7 +154,10 @@ def _cautions(found: Findings, result: Verdict) -> list[str]:
         if len(served := np.intersect1d(np.flatnonzero(each.tripped), found.comparer.enabled)):
             arms, event = named(found, *served), each.metric.event
             notes.append(f"{arms} cannot win: proven worse than the control on “{event}”.")
-    if (state := evidence.experiment.state) != "running" and not found.settled.won:
+    state, ending = evidence.experiment.state, evidence.experiment.finished
+    if ending and not ending.proven and not found.settled.won:
+        notes.insert(0, "It finished on its leader, unproven. Resume it to go on testing.")
+    elif state != "running" and not ending and not found.settled.won:
         notes.append(f"The experiment is {state}, so it makes no new decisions. Resume it.")
     if evidence.totals[Pool.RETURNING, :, SQUARES].any() and result.code != "returning_differ":
         notes.append(
