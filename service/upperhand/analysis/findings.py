@@ -28,7 +28,7 @@ class Findings:
     so_far: Race
     guess: Guess | None
     dropped: uncounted.Dropped | None
-    returning_rival: int | None
+    returning_rival: int | None  # never 0, which is no one arm
     personal_lift: Floats | None  # the policy's mean less the leading arm's: estimate, low, high
 
     @property

@@ -38,7 +38,7 @@ FIELDS = 16
     WEIGHT_WEIGHT,
 ) = range(FIELDS)
 
-MOST_KEPT = 30_000  # groups × sides, over all the comparisons in an archive: about 4 MB
+MOST_KEPT = 28_000  # groups × sides, over all the comparisons in an archive: about 4 MB
 
 # Variance is multiplied by this where a stratum may not be quite fair. It is the least that held
 # false winners under 5% in benchmarks/winner.py, with swings as quick as every 20 visitors.
