@@ -37,7 +37,8 @@ def tables(files, rates, delay, seed, with_rivals):
         ours = visits.regrets(play(visits, rules, delay, seed)).sum()
         line = f"{path.name:20} contextual {ours:6,.0f}"
         if with_rivals:
-            vw = _least(visits, rivals.play_vw, rivals.VW_SETTINGS, delay, seed)
+            settings = rivals.VW_FOR_RARE_REWARDS if rates else rivals.VW_FOR_SURE_REWARDS
+            vw = _least(visits, rivals.play_vw, settings, delay, seed)
             linucb = _least(visits, rivals.play_linucb, rivals.LINUCB_BONUSES, delay, seed)
             line += f"  Vowpal Wabbit {vw:6,.0f}  LinUCB {linucb:6,.0f}"
             ratios.append(ours / vw)

@@ -9,12 +9,10 @@ Both rivals are given numbers standardised over the whole run, which no live ser
 
 import numpy as np
 
-VW_SETTINGS = (
-    "--epsilon 0.05",
-    "--squarecb --gamma_scale 1000",
-    "--squarecb --gamma_scale 100 -l 0.05",
-    "--squarecb --gamma_scale 1000 -l 0.05",
-)
+# The best of eleven settings tried, which also took in epsilon-greedy and bagging.
+VW_SETTINGS = ("--squarecb --gamma_scale 1000", "--squarecb --gamma_scale 100")
+VW_FOR_SURE_REWARDS = (*VW_SETTINGS, "--squarecb --gamma_scale 100 -l 0.2")
+VW_FOR_RARE_REWARDS = (VW_SETTINGS[0], "--squarecb --gamma_scale 1000 -l 0.05")
 LINUCB_BONUSES = (0.1, 0.25, 1.0)
 
 

@@ -12,7 +12,7 @@ from benchmarks.contextual_rivals import VW_SETTINGS, shared_line, workspace
 ACTIONS = [f"|A a{arm}" for arm in range(10)]
 
 app = Flask(__name__)
-store, learner = redis.Redis.from_url(os.environ["REDIS_URL"]), workspace(VW_SETTINGS[1])
+store, learner = redis.Redis.from_url(os.environ["REDIS_URL"]), workspace(VW_SETTINGS[0])
 
 
 @app.post("/select")
