@@ -115,6 +115,20 @@ def test_with_useless_features_it_loses_about_what_auto_loses(random):
     assert lost[Contextual()] < lost[Auto()] + 20
 
 
+def test_an_arm_that_suits_only_a_minority_is_noticed_in_few_pulls(random):
+    """Arm 2 is worse on the whole, so it has had 3% of the traffic."""
+    trainer, size = Trainer(seed=0), 6000
+    phone, arms = random.random(size) < 0.2, 1 + (random.random(size) < 0.03)
+    contexts = [
+        dict(zip("abcdef", noise, strict=True), **PHONE_AND_DESK[1 - is_phone])
+        for noise, is_phone in zip(random.random((size, 6)).tolist(), phone.tolist(), strict=True)
+    ]
+    rates = np.where(arms == 1, 0.2, np.where(phone, 0.5, 0.08))
+    logged(trainer, contexts, arms, random.random(size) < rates)
+    caught_up(trainer)
+    assert best_arms(trainer) == [2, 1]
+
+
 def test_a_changed_total_replaces_the_old_one(random):
     trainer = Trainer(seed=0)
     contexts, arms, gains = device_log(random, 30)
@@ -125,6 +139,18 @@ def test_a_changed_total_replaces_the_old_one(random):
     caught_up(trainer)
     trainer.tuning.evidence = 50
     assert best_arms(trainer) == [2, 1]
+
+
+@pytest.mark.parametrize("first", [1e-300, 1e-20, 1e15])
+def test_the_size_of_the_first_reward_breaks_nothing(random, first):
+    trainer = Trainer(seed=0)
+    contexts, arms, gains = device_log(random, 300)
+    gains = gains * max(first, 1)
+    gains[:20] = 0
+    gains[3] = first
+    logged(trainer, contexts, arms, gains)
+    caught_up(trainer)
+    assert best_arms(trainer) == [1, 2]
 
 
 def test_an_arm_is_not_blamed_for_its_low_slot(random):

@@ -41,7 +41,7 @@ class Basis:
         stretch = np.sqrt(relevance * _SHARPNESS / (spread or 1)).astype(np.float32)
         centres = _kmeans(sample * stretch, landmarks if spread else 0, random)
         self.landmarks = Landmarks(stretch, np.ascontiguousarray(centres.T))
-        self._scale = np.float32(1 / np.sqrt(float(sample.var(axis=0).sum()) or 1))
+        self.scale = np.float32(1 / np.sqrt(float(sample.var(axis=0).sum()) or 1))
 
         # Whitening makes the prior that of a Gaussian process. Turning to principal axes then
         # sorts the inputs from broad effects to fine ones, for the prior to weigh in bands.
@@ -58,13 +58,13 @@ class Basis:
 
     def inputs(self, encoded: Floats) -> Floats:
         bumps = (self.landmarks.likeness(encoded) - self._mean_likeness) @ self._rotation
-        return np.hstack([np.ones((len(encoded), 1), np.float32), encoded * self._scale, bumps])
+        return np.hstack([np.ones((len(encoded), 1), np.float32), encoded * self.scale, bumps])
 
     def unfold(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
         """Weights by input, as an intercept and weights on encoded columns and on likenesses."""
         on_likeness = self._rotation @ weights[1 + self.linear :]
         intercept = weights[0] - self._mean_likeness @ on_likeness
-        return intercept, weights[1 : 1 + self.linear] * self._scale, on_likeness
+        return intercept, weights[1 : 1 + self.linear] * self.scale, on_likeness
 
     def steepness(self, weights: Floats, sample: Floats) -> Floats:
         """By column, the mean squared slope of the functions that `weights` give, summed."""

@@ -28,6 +28,8 @@ _LEAST_RELEVANCE, _RELEVANCE_POWER = 0.1, 0.8
 _NEGLECT = 0.2  # the bonus grows with this times the log of how far an arm is below an even share
 SPREAD = 0.005  # made at random, so that every arm's reward can be estimated afterwards
 _BET = 0.6  # a young fit overstates its effects, so only this share of them is put to the test
+_TINY, _WILDEST = 1e-30, 1e5  # keep gains within float32 when later ones dwarf the first
+_EFFECT = 0.25  # the variance of an effect worth finding, as a share of the square of the mean
 _POSITIONS = 128
 _POSITION_PRIOR = 3  # events' worth of belief that slot p is seen 1 / sqrt(p) as often as the top
 
@@ -69,9 +71,11 @@ class Fit:
         rows = history.rows[usable]
         self.time = float(rows["time"][-1])
         gains, seen = rows["gain"], self._visibility[rows["position"]]
-        self._mean, self._unit = float(gains.sum() / seen.sum()), float(gains.std())
+        self._mean, self._unit = float(gains.sum() / seen.sum()), float(gains.std()) + _TINY
         # Where a share p of decisions convert this is about p × rows: the count of rare events.
-        self.events = len(gains) / float(np.mean(((gains - gains.mean()) / self._unit) ** 4))
+        self.events = len(gains) / max(
+            float(np.mean(((gains - gains.mean()) / self._unit) ** 4)), 1
+        )
 
         # Half of the sample is the newest rows, where new features show first.
         older, newest = usable[: -_SAMPLE // 2], usable[-_SAMPLE // 2 :]
@@ -129,6 +133,10 @@ class Fit:
         seen[:2] = 1
         return [*np.clip(seen, 1e-3, 10).tolist()]
 
+    def single_effect(self) -> float:
+        variance = _EFFECT * self.events / self.size / float(self._basis.scale) ** 2
+        return self.regression.single_effect(slice(1, 1 + self._basis.linear), variance)
+
     def model(self) -> Model:
         regression, arms = self.regression, len(self._ids)
         behind = np.maximum(regression.pulls.mean() / (regression.pulls + 1), 1)
@@ -163,7 +171,8 @@ class Fit:
         seen = self._visibility[rows["position"]]
         weights = seen * self._freshness(rows["time"])
         before = self._absorbed[places]
-        new, old = ((gains / seen - self._mean) / self._unit for gains in (rows["gain"], before))
+        both = (np.stack([rows["gain"], before]) / seen - self._mean) / self._unit
+        new, old = np.clip(both, -_WILDEST, _WILDEST)
         fresh = np.isnan(before)
 
         predicted, plain = regression.predict(inputs, arms), regression.plain_means[arms]

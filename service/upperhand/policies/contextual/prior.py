@@ -25,6 +25,9 @@ _ARM_COLUMNS, _ARM_DIRECTIONS = 128, 32
 _FIRST_BAND = 4  # non-linear inputs in the first band; each later band has twice as many
 # How many weights' worth of evidence holds a factor to its starting value.
 _FIRMNESS, _GROUP_FIRMNESS = 0.3, 2.0
+# One feature that matters among many that do not must escape that hold. It does once its weights
+# are this many times the simulated ones, in square.
+_STANDS_OUT, _MOST_GROUP = 2.0, 1e4
 # These limits keep the equations well enough conditioned for float32.
 _KIND_LIMITS, _COMMON_LIMITS, _SHARING_LIMITS = (1e-6, 30.0), (0.02, 100.0), (0.01, 50.0)
 _ANY_LEVEL = 1000.0  # the common constant is the overall mean, of which nothing is assumed
@@ -116,7 +119,12 @@ class Prior:
         sizes[1] *= explained
         along[1] *= explained
         by_group = _sums(self._group_of, sizes, len(self._groups))
-        self._kinds, self._groups = kinds, _step(self._groups, by_group, 1, _GROUP_FIRMNESS)
+        stepped = _step(self._groups, by_group, 1, _GROUP_FIRMNESS)
+        standing_out = self._groups * by_group[0] / (_STANDS_OUT * by_group[1] + 1e-30)
+        self._kinds, self._groups = (
+            kinds,
+            np.minimum(np.maximum(stepped, standing_out), _MOST_GROUP),
+        )
         self._groups[0] = 1
 
         common = _step(np.array(self._common), along[:, 0, 1:].sum(axis=1), 1, _FIRMNESS)

@@ -45,6 +45,18 @@ class Regression:
         means: Floats = self._moments[:, 0, 0] / (self.pulls + 1 / self.prior.constant_variance)
         return means
 
+    def single_effect(self, inputs: slice, variance: float) -> float:
+        """The log of the Bayes factor for "one of these inputs moves one arm's reward", against
+        "none does". Such an effect is taken to have this variance."""
+        pulls, sums = self.pulls[:, None].astype(float) + 1e-9, self._gram[:, 0, inputs]
+        spreads = np.einsum("aii->ai", self._gram)[:, inputs] - np.square(sums) / pulls
+        products = self._moments[:, inputs, 0] - sums * self._moments[:, :1, 0] / pulls
+        gain = 1 + variance * np.maximum(spreads, 0)
+        factors = (
+            variance * np.square(products) / gain * self.rows / self.squares - np.log(gain)
+        ) / 2
+        return float(np.logaddexp.reduce(factors, axis=None) - np.log(max(factors.size, 1)))
+
     def add(self, inputs: Floats, arms: Ints, targets: Floats, weights: Floats) -> None:
         roots = np.sqrt(weights).astype(np.float32)[:, None]
         columns = self._random.standard_normal((len(arms), 1 + DRAWS), np.float32)

@@ -22,6 +22,9 @@ _RECENT, _COMMON = 50, 10  # where a feature is new if this many of the newest r
 # first events, while there is nothing to lose. The limits let either side win the lead back.
 _PROOF, _EVENTS_A_NAT = 3.0, 12
 _EVIDENCE_LIMITS = (-2.0, 50.0)
+# `auto` gives a losing arm too few pulls to prove that it suits a minority. So a hint that one
+# feature moves one arm is enough for the model to go and look.
+_HINT = 1.0
 
 
 class Trainer:
@@ -93,7 +96,8 @@ class Trainer:
         if not (fit := self._fit):
             return None
         bar = min(_PROOF, fit.events / _EVENTS_A_NAT - 1)
-        return fit.model() if self.tuning.evidence > bar else None
+        matter = self.tuning.evidence > bar or fit.single_effect() > _HINT
+        return fit.model() if matter else None
 
     def _is_stale(self, arms: Mapping[int, Features], ripe: int, half_life: float) -> bool:
         fit, history = self._fit, self.history
