@@ -6,7 +6,7 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from upperhand.jobs.registry import jobs
 from upperhand.jobs.scheduler import Scheduler
@@ -77,6 +77,21 @@ class Experiment:
 
     def put(self, arms="ABC", **settings):
         return self.api.ok("PUT", self.path, {"arms": list(arms), **settings})
+
+    def try_patch(self, put=(), remove=(), **options):
+        body = {"put": list(put), "remove": list(remove)}
+        return self.api.send("PATCH", f"{self.path}/arms", body, **options)
+
+    def patch(self, put=(), remove=()):
+        return self.api.ok("PATCH", f"{self.path}/arms", {"put": list(put), "remove": list(remove)})
+
+    def arms(self):
+        """Every page of them, by name."""
+        arms, after = {}, ""
+        while after is not None:
+            page = self.api.ok("GET", f"{self.path}/arms?limit=1000&after={quote(after)}")
+            arms, after = arms | {arm["name"]: arm for arm in page["arms"]}, page["next"]
+        return arms
 
     def act(self, action, arm=None):
         return self.api.ok("POST", f"{self.path}/{action}", arm and {"arm": arm})

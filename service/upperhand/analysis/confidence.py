@@ -37,7 +37,7 @@ def interval(contrast: Contrast, scale: Scale) -> Floats:
     The interval leaves out zero only where `proof` agrees.
     """
     weight = np.where(contrast.weight > 0, contrast.weight, np.nan)
-    gap, radius = contrast.gap + 0 * weight, _radius(contrast.variance, scale) / weight
+    gap, radius = contrast.gap + 0 * weight, radius_of_sum(contrast.variance, scale) / weight
     low, high = gap - contrast.less - radius, gap + contrast.more + radius
     low, high = np.minimum(low, low * contrast.stretch), np.maximum(high, high * contrast.stretch)
     ahead, behind = (
@@ -53,7 +53,7 @@ def means(moments: Floats, scale: Scale) -> Floats:
     """Mean gain, low and high of each column of `moments`."""
     (pulls, gain, squares), (least, most) = moments, scale.reach
     mean = ratio(gain, pulls)
-    radius = _radius(np.maximum(squares - gain * mean, 0), scale)
+    radius = radius_of_sum(np.maximum(squares - gain * mean, 0), scale)
     # Rewards that are rare so far may be commoner than they look, on the side with more room.
     lean = 2 * scale.usual * (most + least - 2 * mean) / (most - least)
     low = mean - ratio(radius + np.maximum(-lean, 0), pulls)
@@ -61,7 +61,7 @@ def means(moments: Floats, scale: Scale) -> Floats:
     return np.clip([mean, low, high], least, most)
 
 
-def _radius(variance: Floats, scale: Scale) -> Floats:
+def radius_of_sum(variance: Floats, scale: Scale) -> Floats:
     """Robbins's normal-mixture boundary for a sum with this variance."""
     prior = _TUNING * scale.usual**2 + scale.unseen**2
     radius: Floats = np.sqrt((variance + prior) * np.log((variance / prior + 1) / ALPHA**2))

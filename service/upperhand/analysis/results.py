@@ -4,6 +4,7 @@ import numpy as np
 
 from upperhand.analysis import breakdowns, confidence, tables
 from upperhand.analysis.arrays import places
+from upperhand.analysis.catalog import catalog_results
 from upperhand.analysis.contrast import combine
 from upperhand.analysis.findings import Findings, examine
 from upperhand.analysis.gain import gain
@@ -28,6 +29,8 @@ _RECENT = 1000  # decisions, rounded up to whole periods
 
 
 def results(evidence: Evidence) -> Results:
+    if evidence.catalog:
+        return catalog_results(evidence.experiment, evidence.catalog)
     found, experiment = examine(evidence), evidence.experiment
     comparer, reward = found.comparer, found.comparer.reward
     scale = Scale.of(comparer.moments[False].sum(axis=1), reward.reach)

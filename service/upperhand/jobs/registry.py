@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from upperhand.jobs import erasure, finishing, upkeep, webhooks
+from upperhand.jobs import catalog, erasure, finishing, upkeep, webhooks
 from upperhand.jobs.scheduler import Job
+from upperhand.store.index import CATALOG_JOB
 from upperhand.store.store import Store
 from upperhand.store.users import ERASURE
 
@@ -12,6 +13,7 @@ def jobs(store: Store, receiver: webhooks.Receiver | None = None) -> list[Job]:
     finisher = finishing.Finishing(store, notify=bool(receiver))
     every = [
         Job("upkeep", partial(upkeep.visit, store)),
+        Job(CATALOG_JOB, partial(catalog.visit, store)),
         Job(ERASURE, partial(erasure.visit, store)),
         Job("finishing", finisher.visit, finishing.LEASE),
     ]

@@ -26,10 +26,14 @@ def visit(store: Store, name: str) -> float:
     kept = round(definition.kept_seconds * 1000)
     sweep = (compiled.version, kept, max(kept, compiled.config.sticky))
     more = all(store.backend.run("sweep", [compiled.key], *sweep) for _ in range(_STEPS))
+    if definition.catalog:
+        store.catalogs.wake(name)
+    if (until_expiry := compiled.expires_at - store.backend.now()) <= 0:
+        store.arms.expire(compiled)
     if folded_some or more:
         return 0
     longest = _ACTIVE_WAIT if head.now - head.last_at < LONGEST_WAIT * 1000 else LONGEST_WAIT
-    return max(_SHORTEST_WAIT, min(definition.reward.window_seconds / 4, longest))
+    return max(_SHORTEST_WAIT, min(definition.reward.window_seconds / 4, longest, until_expiry))
 
 
 def _fold_some(store: Store, name: str) -> bool:

@@ -6,6 +6,7 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from upperhand.model.errors import Problem
 from upperhand.model.features import Features, check_features
+from upperhand.model.filters import Filter, check_filter
 from upperhand.model.ids import as_text, real_id
 from upperhand.model.text import Name, Text
 
@@ -25,6 +26,7 @@ Reason = Literal[
     "fallback",
 ]
 Eligible = Annotated[list[str], Meta(min_length=1, max_length=10_000)]
+Excluded = Annotated[list[str], Meta(max_length=1000)]
 Segment = str | int | float | bool | None
 Age = Annotated[float, Meta(ge=0, le=1e10)]
 Item = TypeVar("Item")
@@ -41,8 +43,12 @@ class Select(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     preview: bool | Text | None = None
     defer: bool = False
     context: Features | None = None
+    exclude: Excluded | None = None
+    filter: Filter | None = None
 
     def __post_init__(self) -> None:
+        if self.filter:
+            check_filter(self.filter)
         if self.context:
             check_features("context", self.context)
         if self.defer and self.user_id is None:
@@ -53,7 +59,10 @@ class Select(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
 
 
 class Rank(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """Asks for up to `count` different arms, best first. A ranking may hold 100."""
+    """Asks for up to `count` different arms, best first. A ranking may hold 100.
+
+    `user_id` is for the log and the holdout: a ranking is not sticky.
+    """
 
     experiment: Name
     count: Annotated[int, Meta(ge=1)]
@@ -61,8 +70,15 @@ class Rank(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     eligible: Eligible | None = None
     segment: Segment = None
     context: Features | None = None
+    exclude: Excluded | None = None
+    filter: Filter | None = None
+    user_id: Text | int | None = None
+    preview: bool | None = None
 
     def __post_init__(self) -> None:
+        self.user_id = as_text("user_id", self.user_id)
+        if self.filter:
+            check_filter(self.filter)
         if self.context:
             check_features("context", self.context)
         self.request_id = as_text("request_id", self.request_id)
@@ -72,7 +88,8 @@ class Reward(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """Reports an outcome, by `decision_id` or by `experiment` and `user_id`.
 
     Each distinct `event_id` adds to the decision's total. `event` names a metric in place of the
-    reward. A late sender adds `age_seconds`, the time since the outcome.
+    reward. A late sender adds `age_seconds`, the time since the outcome. By user, `arm` names the
+    slot of a ranking.
     """
 
     decision_id: str | UnsetType | None = UNSET
@@ -83,6 +100,7 @@ class Reward(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     age_seconds: Age = 0.0
     event: Text | None = None
     event_id: Text | int | None = None
+    arm: Text | None = None
 
     def __post_init__(self) -> None:
         if self.request_id is not None:
@@ -92,6 +110,8 @@ class Reward(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
         if self.decision_id is not UNSET:
             if self.experiment is not UNSET or self.user_id is not UNSET:
                 raise ValueError("Give `decision_id` or `experiment` and `user_id`, not both forms")
+            if self.arm is not None:
+                raise ValueError("`arm` goes with `user_id`; a `decision_id` names its arm already")
         elif self.experiment is UNSET or self.user_id is UNSET:
             raise ValueError("Give `decision_id`, or both `experiment` and `user_id`")
         else:

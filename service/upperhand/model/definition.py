@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Annotated, Literal
 
 import msgspec
@@ -20,6 +21,7 @@ MAX_DESCRIPTION = 2000
 MAX_PAYLOAD_BYTES = 64 * 1024
 MAX_PAYLOAD_DEPTH = 64
 NO_PAYLOAD = Raw(b"null")
+CATALOG_POLICIES = ("contextual", "auto", "uniform")
 
 _any_json = msgspec.json.Decoder(float_hook=str)  # 1e999 is good JSON, and is never parsed here
 
@@ -27,14 +29,20 @@ _any_json = msgspec.json.Decoder(float_hook=str)  # 1e999 is good JSON, and is n
 class Arm(Struct, forbid_unknown_fields=True):
     """A variant. `payload` is any JSON, and comes back byte for byte.
 
-    The `contextual` policy takes arms with like `features` to be alike.
+    The `contextual` policy takes arms with like `features` to be alike. From `expires_at` on, the
+    arm is no longer served.
     """
 
     name: Text
     payload: Raw = msgspec.field(default_factory=lambda: NO_PAYLOAD)  # a schema cannot show a Raw
     features: Features | UnsetType = UNSET
+    expires_at: Annotated[datetime, Meta(tz=True)] | UnsetType | None = UNSET
+
+    def has_expired(self, now: datetime) -> bool:
+        return bool(self.expires_at and self.expires_at <= now)
 
     def __post_init__(self) -> None:
+        self.expires_at = self.expires_at or UNSET
         self.features = self.features or UNSET
         check_features("features", self.features or {})
         if len(self.payload) > MAX_PAYLOAD_BYTES:
@@ -108,11 +116,15 @@ class Metric(_Range, kw_only=True):
 
 
 class Definition(Struct, forbid_unknown_fields=True):
-    """An experiment's settings. Only `arms` is required."""
+    """An experiment's settings. Only `arms` is required.
 
-    arms: Annotated[list[Text | Arm], Meta(min_length=1, max_length=MAX_ARMS)]
+    A `catalog` lists no `arms`: they come one at a time. `policy` is ucb1 unless given, and in a
+    catalog contextual.
+    """
+
+    arms: Annotated[list[Text | Arm], Meta(max_length=MAX_ARMS)] = []
     control: Text | UnsetType = UNSET
-    policy: PolicyName | Policy = "ucb1"
+    policy: PolicyName | Policy | UnsetType = UNSET
     reward: RewardSettings = msgspec.field(default_factory=RewardSettings)
     sticky_seconds: Seconds = 90 * 86400
     retention_seconds: Seconds = 30 * 86400
@@ -125,17 +137,39 @@ class Definition(Struct, forbid_unknown_fields=True):
     metrics: Annotated[list[Metric], Meta(max_length=MAX_METRICS)] | UnsetType = UNSET
     finish: Finish | UnsetType | None = UNSET
     description: Annotated[str, Meta(max_length=MAX_DESCRIPTION)] | UnsetType = UNSET
+    catalog: bool | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         # Short forms are spelled out, so that definitions that mean the same compare equal.
         self.arms, self.policy = [*self.listed], self.chosen_policy
         self.metrics = self.metrics or UNSET
         self.finish = UNSET if self.finish in (None, Finish()) else self.finish
-        _refuse_repeats("arms", self.names)
-        _refuse_repeats("segments", self.segments)
-        _refuse_repeats("metrics", self.events)
+        self.catalog = self.catalog or UNSET
+        if self.catalog:
+            self._check_catalog()
+        elif not self.arms:
+            raise ValueError("`arms` is required: a list of at least one name. Or set `catalog`")
+        refuse_repeats("arms", self.names)
+        refuse_repeats("segments", self.segments)
+        refuse_repeats("metrics", self.events)
         if self.control is not UNSET and self.control not in self.names:
             raise ValueError(f"`control` is {quoted(self.control)}; it must be one of `arms`")
+
+    def _check_catalog(self) -> None:
+        if self.arms:
+            raise ValueError(
+                "A catalog lists no `arms`. Send them to PATCH /experiments/{name}/arms"
+            )
+        if self.chosen_policy.name not in CATALOG_POLICIES:
+            raise ValueError(f"A catalog's `policy` is one of {', '.join(CATALOG_POLICIES)}")
+        for field, given, reason in [
+            ("control", self.control, "its holdout gets a random order"),
+            ("segments", self.segments, "send them in `context`"),
+            ("finish", self.finish, "it names no winner"),
+            ("guardrail", any(m.guardrail for m in self.listed_metrics), "it has no control"),
+        ]:
+            if given:
+                raise ValueError(f"A catalog has no `{field}`: {reason}")
 
     @property
     def listed(self) -> list[Arm]:
@@ -157,9 +191,10 @@ class Definition(Struct, forbid_unknown_fields=True):
 
     @property
     def chosen_policy(self) -> Policy:
-        if not isinstance(self.policy, str):
-            return self.policy
-        policy: Policy = msgspec.convert({"name": self.policy}, Policy)
+        given = self.policy or ("contextual" if self.catalog else "ucb1")
+        if not isinstance(given, str):
+            return given
+        policy: Policy = msgspec.convert({"name": given}, Policy)
         return policy
 
     @property
@@ -168,7 +203,7 @@ class Definition(Struct, forbid_unknown_fields=True):
         return max(self.retention_seconds, self.reward.open_seconds)
 
 
-def _refuse_repeats(field: str, names: Iterable[str]) -> None:
+def refuse_repeats(field: str, names: Iterable[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(f"`{field}` lists {quoted(name)} {count} times; list it once")

@@ -22,6 +22,7 @@ STATUS = {
     "no_arm_available": 409,
     "request_id_reused": 409,
     "decision_expired": 410,
+    "precondition_failed": 412,
     "too_large": 413,
     "internal_error": 500,
     "unavailable": 503,

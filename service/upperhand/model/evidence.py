@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from upperhand.model.catalog_evidence import CatalogEvidence
 from upperhand.model.experiment import Experiment
 
 Floats = NDArray[np.float64]
@@ -124,6 +125,7 @@ class Evidence:
     lost: Floats  # causes × arms × 4: under REWARDS how many, and under GAIN how much
     pending: Ints  # by arm: the policy's decisions that have no reward and can still get one
     metric_totals: dict[int, Floats] = field(default_factory=dict)  # by metric id, as `totals`
+    catalog: CatalogEvidence | None = None  # a catalog has no periods, and counts as one arm
 
     @property
     def refused_late(self) -> Ints:

@@ -17,6 +17,7 @@ from upperhand.model.reports import State
 from upperhand.model.text import NAME_PATTERN, NAME_RULE
 
 HISTORY = 100
+_ROUTINE = ("arms", "update")  # actions that make way for others once they fill half the history
 _MAX_METRICS_EVER = 255  # a cell has one byte for the id
 
 Action = Literal["pause", "resume", "reset", "pin", "disable", "enable"]
@@ -125,11 +126,12 @@ def create(name: str, definition: Definition, now: datetime) -> Experiment:
     if not re.match(NAME_PATTERN, name):
         raise Refusal("invalid_request", f"The name {quoted(name)} must be {NAME_RULE}.")
     arms = definition.names
-    control = definition.control or arms[0]
+    control = definition.control or next(iter(arms), "")
     detail = f"Created with {len(arms)} arm{'s' * (len(arms) > 1)}"
+    detail = "Created as a catalog" if definition.catalog else detail
     return Experiment(
         name=name,
-        definition=replace(definition, control=control),
+        definition=replace(definition, control=control or UNSET),
         control=control,
         arms=arms,
         segments=definition.segments,
@@ -144,6 +146,9 @@ def create(name: str, definition: Definition, now: datetime) -> Experiment:
 
 def update(old: Experiment, definition: Definition, usage: Usage, now: datetime) -> Experiment:
     """`old` under a new definition; `old` itself if that changes nothing."""
+    if definition.catalog != old.definition.catalog:
+        was = "true" if old.definition.catalog else "false"
+        raise Refusal("conflict", f"`catalog` cannot change from {was}. Keep it, or delete first.")
     arms = definition.names
     control = definition.control or old.control
     definition = replace(definition, control=control if control in arms else UNSET)
@@ -170,13 +175,16 @@ def update(old: Experiment, definition: Definition, usage: Usage, now: datetime)
 def act(old: Experiment, action: Action, arm: str, now: datetime) -> Experiment:
     """`old` after `action`; `old` itself if that changes nothing."""
     listed = old.definition.names
+    if action in ARM_ACTIONS and old.definition.catalog:
+        detail = f"A catalog cannot {action} an item. Put or remove it with PATCH, or pause."
+        raise Refusal("conflict", detail)
     if action in ARM_ACTIONS and arm not in old.arms + old.disabled:
         known = ", ".join(map(quoted, listed[:10])) + ", …" * (len(listed) > 10)
         raise Refusal("unknown_arm", f"`arm` is {quoted(arm)}; it must be one of {known}.")
     match action:
         case "reset":
-            control = old.definition.control or listed[0]  # one left out is forgotten too
-            definition = replace(old.definition, control=control)
+            control = old.definition.control or next(iter(listed), "")  # one left out is forgotten
+            definition = replace(old.definition, control=control or UNSET)
             new = replace(old, definition=definition, control=control, mixed_policies=False)
             new.arms, new.segments = listed, definition.segments
             new.metrics = _known_metrics([], definition, 0)
@@ -201,13 +209,17 @@ def act(old: Experiment, action: Action, arm: str, now: datetime) -> Experiment:
 
 
 def recorded(new: Experiment, change: Change) -> Experiment:
-    if not new.enabled:
+    if not new.enabled and not new.definition.catalog:
         raise Refusal(
             "no_arm_available",
             "That would leave no arm to serve. Enable another arm first, or pause the experiment.",
         )
     change = replace(change, actor=ACTOR.get())
-    return replace(new, history=[*new.history, change][-HISTORY:])
+    history = [*new.history, change]
+    if len(history) > HISTORY:
+        routine = [at for at, each in enumerate(history) if each.action in _ROUTINE]
+        del history[routine[0] if len(routine) > HISTORY // 2 else 0]
+    return replace(new, history=history)
 
 
 def _refuse_rewriting_the_past(old: Experiment, new: Experiment, usage: Usage) -> None:
@@ -219,9 +231,15 @@ def _refuse_rewriting_the_past(old: Experiment, new: Experiment, usage: Usage) -
         cause = f"`reward.default` cannot change from {was.unrewarded}"
     elif holdout and new.control != old.control:
         cause = f"`control` of a holdout cannot change from {quoted(old.control)}"
+    elif new.definition.catalog and (added := _metrics_of(new) - _metrics_of(old)):
+        cause = f"A catalog cannot add the metric {quoted(min(added))}"
     else:
         return
     raise Refusal("conflict", f"{cause} once there are decisions. Keep it, or reset first.")
+
+
+def _metrics_of(experiment: Experiment) -> set[str]:
+    return {metric.event for metric in experiment.definition.listed_metrics}
 
 
 def _known_metrics(

@@ -18,6 +18,7 @@ Finding = Literal[
     "rewards_dropped",
     "returning_differ",
     "guardrail",
+    "catalog",
     "no_data",
     "one_arm",
     "not_compared",
@@ -159,6 +160,43 @@ class Personalisation(Struct):
     lift: Estimate
 
 
+class RisingItem(Struct):
+    """Its share of the latest decisions, and of as many before those."""
+
+    name: str
+    recent_share: float
+    earlier_share: float
+    pulls: int
+    mean: float | None
+
+
+class CatalogMetric(Struct):
+    """A named metric's mean under the policy and in the holdout, and the lift between them."""
+
+    event: str
+    mean: float | None
+    holdout_mean: float | None
+    lift: Estimate | None
+
+
+class CatalogResult(Struct):
+    """Of the live `items`, `shown` have been served by the policy, and `rewarded` have gained.
+
+    `half_of_pulls` is how few of them make up half of their pulls. `seen` is how much each slot
+    of a ranking is estimated to be seen, as a share of the top one.
+    """
+
+    items: int
+    shown: int
+    rewarded: int
+    half_of_pulls: int
+    seen: list[float]
+    rising: list[RisingItem]
+    metrics: list[CatalogMetric]
+    refused_late: int
+    refused_out_of_range: int
+
+
 class Results(Struct):
     """`winner` rests on periods whose reward window has closed; `provisional_winner` on all.
     `leader` is the best guess now, proven or not.
@@ -166,6 +204,8 @@ class Results(Struct):
     `total_pulls`, `mean` and the arms leave out the holdout and returning users. `gain` is the
     reward earned beyond what the control alone would have. `binary` says that every reward so far
     was 0 or 1.
+
+    A catalog has `catalog`, no control and no winner. Its `arms` are its best items, best first.
     """
 
     experiment: str
@@ -189,3 +229,4 @@ class Results(Struct):
     tripped: list[Trip]
     personalisation: Personalisation | None
     history: list[Change]
+    catalog: CatalogResult | None = None

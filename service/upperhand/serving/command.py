@@ -10,6 +10,9 @@ from upperhand.store.aliases import Person
 from upperhand.store.compiled import Compiled
 
 _DIGESTS = 2**72
+NOTHING_LEFT = problem(
+    "no_arm_available", "No arm is left to serve. Add some, or loosen `filter` and `exclude`."
+)
 
 
 class Identity(Struct, omit_defaults=True, gc=False):
@@ -47,12 +50,15 @@ class Command(Struct, omit_defaults=True, gc=False):
     count: int = 0
     chosen: list[int] | None = None  # by slot: the arms that a model chose, and their chances
     chances: list[float] | None = None
+    exposures: list[float] | None = None  # in a catalog, what each slot adds to its item's record
+    single: bool = False  # a select from a catalog, which is a ranking of one but for its position
     context: int = 0  # where it and its shape are among the values sent beside the commands
     shape: int = 0
 
     number: int | None = None  # with `arm` and `nonce`: what a decision id held
     arm: int = 0
     nonce: int | None = None
+    item: str | None = None  # by user, the slot's item in a catalog; elsewhere `arm` names it
     value: float | None = None
     metric: int = 0  # 0 for the reward
     range: Range | None = None  # of a named metric

@@ -8,80 +8,30 @@ from typing import Any
 
 import msgspec
 
-from upperhand.model.calls import MAX_RANK, Answer, Call, Rank, Reward
+from upperhand.model.calls import Answer, Call, Reward
 from upperhand.model.errors import Problem, Refusal, problem
 from upperhand.serving.batcher import Batcher, Submission
-from upperhand.serving.command import Command, Sender
-from upperhand.serving.commands import command_for
 from upperhand.serving.personalising import Personaliser
-from upperhand.serving.replies import IGNORED, UNKNOWN_DECISION, answer, fallback
+from upperhand.serving.replies import IGNORED, UNKNOWN_DECISION, fallback
+from upperhand.serving.slice import BUDGET, Slice
 from upperhand.store import layout
-from upperhand.store.aliases import Person
-from upperhand.store.compiled import DECISION_ID, Compiled
+from upperhand.store.compiled import DECISION_ID
 from upperhand.store.copies import Unreadable
 from upperhand.store.redis.backend import Script, Unavailable
 from upperhand.store.store import Store
 
-# Redis runs one script at a time, so a call stops at a few milliseconds' work, counted in arms
-# scored. Experiments with many arms also queue apart, so that the others never wait behind them.
-_BUDGET = 10_000
-_ROUND_BUDGET = 20 * _BUDGET
-_OVERHEAD = 30  # of any command, in the same unit
-_OPENING = 150  # of any experiment
+_ROUND_BUDGET = 20 * BUDGET
+_OPENING = 150  # of any experiment, in the unit of `BUDGET`
+# Experiments with more arms than this queue apart, so that the others never wait behind them.
+# So do catalogs.
 _MANY_ARMS = 64
-
-
-class _Slice:
-    """The commands for one experiment in one round trip."""
-
-    __slots__ = ("commands", "compiled", "cost", "nonces", "parts", "values")
-
-    def __init__(self, compiled: Compiled) -> None:
-        self.compiled, self.cost, self.nonces = compiled, 0, 0
-        self.commands: list[Command] = []
-        self.values: list[bytes] = []
-        self.parts: list[tuple[Submission, list[Call]]] = []
-
-    def take(self, submission: Submission) -> int:
-        """Add as many of the submission's calls as fit. Returns their cost."""
-        start, each = len(submission.answers), len(self.compiled.listed) + _OVERHEAD
-        if self.cost >= _BUDGET:
-            return 0
-        calls = submission.calls[start : start + 1 + (_BUDGET - self.cost) // each]
-        first = calls[0]  # a rank comes alone
-        decisions = len(calls) + (min(first.count, MAX_RANK) if isinstance(first, Rank) else 0)
-        self.parts.append((submission, calls))
-        self.cost += decisions * each
-        self.nonces += decisions
-        return decisions * each
-
-    def users(self) -> list[str]:
-        ids = (getattr(call, "user_id", None) for _, calls in self.parts for call in calls)
-        return [each for each in ids if isinstance(each, str)]
-
-    def prepare(self, people: dict[str, Person], personaliser: Personaliser) -> None:
-        compiled = self.compiled
-        for submission, calls in self.parts:
-            sender = Sender(submission.browser, people)
-            self.commands += [command_for(compiled, call, sender) for call in calls]
-        every_call = chain.from_iterable(calls for _, calls in self.parts)
-        self.values = personaliser.complete(compiled, self.commands, every_call)
-
-    def deliver(self, replies: list[bytes]) -> None:
-        """Calls past the last reply did not run, and come again in the next round."""
-        compiled, answered = self.compiled, zip(self.commands, replies, strict=False)
-        for submission, calls in self.parts:
-            submission.answers += [
-                answer(compiled, call, command, reply)
-                for call, (command, reply) in zip(calls, answered, strict=False)
-            ]
 
 
 class Dispatcher:
     def __init__(self, store: Store) -> None:
-        self._backend, self._experiments = store.backend, store.experiments
+        self._store, self._backend, self._experiments = store, store.backend, store.experiments
         self._aliases, self._personaliser = store.aliases, Personaliser(store.models)
-        self._batchers: dict[tuple[str, bool], Batcher] = {}
+        self._batchers: dict[tuple[str, bool, bool], Batcher] = {}
 
     def serve(self, calls: Sequence[Call | Problem], *, browser: bool = False) -> list[Answer]:
         """An answer for each call, in order. A problem among the calls is its own answer."""
@@ -113,7 +63,8 @@ class Dispatcher:
     def _submit(self, submission: Submission) -> Batcher:
         compiled = self._experiments.known.get(submission.name)
         heavy = compiled is not None and len(compiled.listed) > _MANY_ARMS
-        name = (self._backend.shard(layout.key(submission.name)), heavy)
+        catalog = compiled is not None and compiled.config.catalog
+        name = (self._backend.shard(layout.key(submission.name)), heavy, catalog)
         if (batcher := self._batchers.get(name)) is None:
             started = Batcher(self._round, self._probe)
             if (batcher := self._batchers.setdefault(name, started)) is not started:
@@ -125,10 +76,11 @@ class Dispatcher:
         batcher.wait(submission)
         if not submission.failure:
             return submission.answers
-        compiled, answers = self._experiments.known.get(submission.name), submission.answers[:]
+        answers, failure = submission.answers[:], submission.failure
         rest = submission.calls[len(answers) :]
         return answers + [
-            fallback(compiled, call, submission.browser, submission.failure) for call in rest
+            fallback(self._store, submission.name, call, submission.browser, failure)
+            for call in rest
         ]
 
     def _probe(self, name: str) -> None:
@@ -136,7 +88,7 @@ class Dispatcher:
 
     def _round(self, submissions: list[Submission]) -> Unavailable | None:
         """One round trip. Jobs that it leaves unfinished come again."""
-        slices: dict[str, _Slice] = {}
+        slices: dict[str, Slice] = {}
         unread, cost = set(), 0
         for submission in submissions:
             if cost > _ROUND_BUDGET:
@@ -145,14 +97,17 @@ class Dispatcher:
                 if (compiled := self._experiments.known.get(submission.name)) is None:
                     unread.add(submission.name)
                     continue
-                slices[submission.name] = _Slice(compiled)
+                slices[submission.name] = Slice(compiled)
             cost += slices[submission.name].take(submission)
 
-        refusals = self._prepare(slices)
+        refusals = self._catch_up(slices)
+        refusals |= self._prepare(slices)
         for (name, each), reply in zip(slices.items(), self._send(slices.values()), strict=True):
             if isinstance(reply, list):
-                self._name_left_out_arms(each)
-                each.deliver(reply)
+                try:
+                    each.deliver(self._store, reply)
+                except Unavailable as unavailable:
+                    refusals[name] = unavailable
             elif not reply:
                 unread.add(name)
             elif isinstance(reply, Unavailable):
@@ -169,7 +124,19 @@ class Dispatcher:
                 submission.failure = _for_callers(refusals[submission.name])
         return next((each for each in refusals.values() if isinstance(each, Unavailable)), None)
 
-    def _prepare(self, slices: dict[str, _Slice]) -> dict[str, Refusal]:
+    def _catch_up(self, slices: dict[str, Slice]) -> dict[str, Refusal]:
+        """Removes the slices that are not ready, and returns why for those that failed."""
+        refusals = {}
+        for name, each in list(slices.items()):
+            try:
+                if each.catch_up(self._store):
+                    continue
+            except Refusal as refusal:
+                refusals[name] = refusal
+            del slices[name]
+        return refusals
+
+    def _prepare(self, slices: dict[str, Slice]) -> dict[str, Refusal]:
         """Makes the commands. Removes and returns the slices whose users cannot be looked up."""
         users = {name: each.users() for name, each in slices.items() if each.compiled.state.aliased}
         people, refusals = {}, dict[str, Refusal]()
@@ -184,21 +151,14 @@ class Dispatcher:
             each.prepare(people, self._personaliser)
         return refusals
 
-    def _name_left_out_arms(self, answered: _Slice) -> None:
-        """The first answer to a repeated request may name an arm that has since been left out."""
-        compiled = answered.compiled
-        unnamed = len(compiled.arms) < compiled.ids.arms_ever
-        if unnamed and any(command.request for command in answered.commands):
-            self._experiments.read_names(compiled)
-
-    def _send(self, slices: Iterable[_Slice]) -> list[Any]:
+    def _send(self, slices: Iterable[Slice]) -> list[Any]:
         """Each slice's reply. Small slices share a script call, unless keys must stay apart."""
-        groups: list[list[_Slice]] = []
+        groups: list[list[Slice]] = []
         room, apart = 0, self._backend.is_cluster
         for each in slices:
             if apart or (room := room - each.cost - _OPENING) < 0:
                 groups.append([])
-                room = _BUDGET - each.cost
+                room = BUDGET - each.cost
             groups[-1].append(each)
         replies = self._backend.run_all([_script(group) for group in groups])
         return [
@@ -214,7 +174,7 @@ def _for_callers(refusal: Refusal) -> Problem:
     return problem("unavailable", cause.detail) if isinstance(refusal, Unreadable) else cause
 
 
-def _script(slices: list[_Slice]) -> Script:
+def _script(slices: list[Slice]) -> Script:
     work = [
         (each.compiled.version.decode(), each.compiled.config_json, each.commands, len(each.values))
         for each in slices

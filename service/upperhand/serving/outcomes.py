@@ -45,7 +45,17 @@ def reward_command(compiled: Compiled, call: Reward, sender: Sender) -> Command:
         user = str(call.user_id)
         person = sender.people.get(user)
         identify(command, compiled, user, person.ids_at(user, call.age_seconds) if person else None)
+        if call.arm is not None and compiled.definition.catalog:
+            command.item = call.arm
+        elif call.arm is not None:
+            command.arm = compiled.listed.get(call.arm) or _left_out(compiled, call.arm)
+            if not command.arm:
+                return refusal("unknown_arm", f"`arm` is {quoted(call.arm)}, which is not an arm.")
     return command
+
+
+def _left_out(compiled: Compiled, name: str) -> int:
+    return next((arm for arm, (known, _) in compiled.arms.items() if known == name), 0)
 
 
 def _may_be_capped(command: Command, settings: RewardSettings | Metric, value: float) -> bool:

@@ -15,7 +15,7 @@ from upperhand.store.models import Models
 
 log = logging.getLogger(__name__)
 
-_DECIDING = {"select", "defer", "rank"}
+_DECIDING = {"select", "defer", "rank", "recommend"}
 
 Deciding = Sequence[tuple[Command, Features | None]]
 

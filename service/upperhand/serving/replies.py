@@ -1,13 +1,20 @@
 """Turns the replies of lua/serve.lua into answers, and answers when there is no reply."""
 
+from collections.abc import Iterable, Mapping
 from typing import get_args
+
+from msgspec import Raw
+from msgspec.structs import replace
 
 from upperhand.model.calls import Answer, Call, Decision, Rank, Ranking, Reason, Receipt, Reward
 from upperhand.model.errors import Problem, problem
-from upperhand.serving.command import Command, Sender
+from upperhand.serving.command import NOTHING_LEFT, Command, Sender
 from upperhand.serving.commands import command_for, stand_ins
+from upperhand.serving.recommending import fallback_items
 from upperhand.store import layout
 from upperhand.store.compiled import Compiled
+from upperhand.store.experiments import moment
+from upperhand.store.store import Store
 
 IGNORED = Receipt("ignored")
 NO_DECISION_THEN = Receipt("ignored")  # the outcome came before the user's decisions
@@ -29,6 +36,9 @@ _OUTCOMES: dict[bytes, Receipt | Problem] = {
     b"unknown_user": problem(
         "unknown_decision", "`user_id` has no decision here. Select with that `user_id` first."
     ),
+    b"unknown_slot": problem(
+        "unknown_decision", "`arm` is not among the latest that this `user_id` was served."
+    ),
     b"before_reset": problem(
         "decision_expired", "The decision was made before a reset, so it takes no reward."
     ),
@@ -42,33 +52,55 @@ _OUTCOMES: dict[bytes, Receipt | Problem] = {
 }
 
 
-def answer(compiled: Compiled, call: Call, command: Command, reply: bytes) -> Answer:
-    word, _, tickets = reply.partition(b":")
-    if not tickets:
+Arms = Mapping[int, tuple[str, Raw]]  # names and payloads, by id
+
+
+def arms_in(replies: Iterable[bytes]) -> set[int]:
+    tickets = b"".join([reply.partition(b":")[2] for reply in replies])
+    return {arm for arm, _, _ in _TICKET.iter_unpack(tickets)}
+
+
+def answer(compiled: Compiled, arms: Arms, call: Call, command: Command, reply: bytes) -> Answer:
+    """An item may be missing from `arms` if nothing was counted, and it has just been removed."""
+    word, has_arms, tickets = reply.partition(b":")
+    if not has_arms:
         return command.problem if word == b"refused" and command.problem else _OUTCOMES[word]
+    name, reason, id_of = compiled.name, _REASONS[word], compiled.decision_id
+    decisions = [
+        Decision(name, *arms[arm], id_of(arm, number, nonce) if number else None, reason)
+        for arm, number, nonce in _TICKET.iter_unpack(tickets)
+        if arm in arms
+    ]
     if isinstance(call, Rank):
-        return _ranking(
-            [_decision(compiled, _REASONS[word], *t) for t in _TICKET.iter_unpack(tickets)]
-        )
-    return _decision(compiled, _REASONS[word], *_TICKET.unpack(tickets))
+        return _ranking(decisions)
+    return decisions[0] if decisions else NOTHING_LEFT
 
 
-def fallback(compiled: Compiled | None, call: Call, browser: bool, cause: Problem) -> Answer:
-    """The safest arm that this worker knows of, or else `cause`."""
+def fallback(store: Store, name: str, call: Call, browser: bool, cause: Problem) -> Answer:
+    """The safest arms that this worker knows of, or else `cause`."""
+    compiled = store.experiments.known.get(name)
     if compiled is None or isinstance(call, Reward) or cause.status != 503:
         return cause
+    if compiled.expires_at <= (now := store.backend.now()):
+        expired = [
+            arm.name for arm in compiled.definition.listed if arm.has_expired(moment(now * 1000))
+        ]
+        call = replace(call, exclude=expired + (call.exclude or []))
     command = command_for(compiled, call, Sender(browser, {}))
     if command.problem:
         return command.problem
-    arms = stand_ins(compiled, command.eligible, command.count or 1)
-    decisions = [_decision(compiled, "fallback", arm, 0, b"") for arm in arms]
+    if compiled.definition.catalog:
+        arms = fallback_items(compiled, store.catalogs.replica(name), command, call, now)
+        if not arms:  # there may be some that this worker has not heard of
+            return cause
+    elif command.arms == []:
+        arms = []
+    else:
+        arms = [
+            compiled.arms[arm] for arm in stand_ins(compiled, command.eligible, command.count or 1)
+        ]
+    decisions = [Decision(name, *arm, None, "fallback") for arm in arms]
     return _ranking(decisions) if isinstance(call, Rank) else decisions[0]
-
-
-def _decision(compiled: Compiled, reason: Reason, arm: int, number: int, nonce: bytes) -> Decision:
-    name, payload = compiled.arms[arm]
-    decision_id = compiled.decision_id(arm, number, nonce) if number else None
-    return Decision(compiled.name, name, payload, decision_id, reason)
 
 
 def _ranking(decisions: list[Decision]) -> Ranking:

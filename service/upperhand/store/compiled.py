@@ -1,5 +1,6 @@
 """One version of an experiment, laid out for answering calls quickly."""
 
+import math
 import re
 import struct
 from base64 import b64encode
@@ -38,6 +39,7 @@ class Config(Struct, omit_defaults=True):
     arms: list[int] | None = None  # the id in each seat, unless each id is its seat
     candidates: list[int] | None = None  # the enabled seats, unless all are
     has_model: bool = False
+    catalog: bool = False
 
 
 class Compiled:
@@ -59,7 +61,10 @@ class Compiled:
         self.halted: Literal["pinned", "paused"] | None = (
             "pinned" if state.pinned else "paused" if state.paused else None
         )
-        self.has_model = definition.chosen_policy.personalises
+        self.has_model = definition.chosen_policy.personalises and not definition.catalog
+        # When a listed arm next expires, in seconds. store/arms.py then leaves it out.
+        expiries = [arm.expires_at.timestamp() for arm in listed if arm.expires_at]
+        self.expires_at, self.all_expired = min(expiries, default=math.inf), False
         self.segments = dict(zip(definition.segments, ids.segments, strict=True))
         metric_ids = {metric.event: number for number, metric in enumerate(state.metrics, 1)}
         self.metrics = {
@@ -80,7 +85,7 @@ class Compiled:
             ),
             seating=self.set_id(self.listed),
             enabled=self.set_id(self.enabled),
-            arms_ever=ids.arms_ever,
+            arms_ever=2**32 if definition.catalog else ids.arms_ever,
             window=round(reward.window_seconds * 1000),
             grace=round((reward.grace_seconds or 0) * 1000),
             closed_before=round(state.closed_before * 1000),
@@ -89,6 +94,7 @@ class Compiled:
             arms=None if ids.arms == every_seat else ids.arms,
             candidates=None if self.candidates == every_seat else self.candidates,
             has_model=self.has_model,
+            catalog=bool(definition.catalog),
         )
         self.config_json = msgspec.Raw(msgspec.json.encode(self.config))
 

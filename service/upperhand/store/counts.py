@@ -11,6 +11,7 @@ from upperhand.model.reports import ArmStats, Stats
 from upperhand.store import cells
 from upperhand.store.binary import integers
 from upperhand.store.experiments import ATTEMPTS, Experiments, View, contended
+from upperhand.store.layout import ALL_ITEMS
 from upperhand.store.log import read_log
 from upperhand.store.redis.backend import Backend
 from upperhand.threads import aside
@@ -33,7 +34,7 @@ def stats(backend: Backend, experiments: Experiments, name: str) -> Stats:
 def evidence(backend: Backend, experiments: Experiments, name: str) -> Evidence:
     def read() -> Evidence:
         experiment, view = experiments.whole_view(name, [b"archive"])
-        compiled, head, arms = view.compiled, view.head, len(experiment.arms)
+        compiled, head, arms = view.compiled, view.head, len(experiment.arms) or ALL_ITEMS
         records = cells.read_records(backend, compiled, head.folded + 1, head.period)
         span = head.folded + 1, head.period, _settled(view, records)
         periods = cells.read_periods(backend, compiled, *span)
@@ -102,7 +103,7 @@ def _by_arm(totals: np.ndarray, metric: int, arms: int) -> Floats:
     """Pools, then causes of loss, × arms × 4."""
     own = totals[(totals["metric"] == metric) & (totals["pool"] < len(Pool) + len(Loss))]
     table = np.zeros((len(Pool) + len(Loss), arms, 4))
-    table[own["pool"], integers(own["arm"]) - 1] = cells.counts_of(own)
+    np.add.at(table, (own["pool"], integers(own["arm"]) - 1), cells.counts_of(own))
     return table
 
 

@@ -1,11 +1,11 @@
 """Creates, reads, changes and lists experiments."""
 
 import logging
+import random
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from datetime import UTC, datetime
-from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -14,20 +14,24 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from upperhand.model import experiment as changes
+from upperhand.model.arm_changes import without_expired
 from upperhand.model.definition import NO_PAYLOAD, Definition
 from upperhand.model.differences import DryRun
 from upperhand.model.errors import Refusal, unknown_experiment
 from upperhand.model.experiment import Action, Experiment, Usage
 from upperhand.model.reports import Summary
+from upperhand.model.tags import check_tag
 from upperhand.store import layout, names, stored
 from upperhand.store.compiled import Compiled
 from upperhand.store.copies import AT_ONCE, Copies
-from upperhand.store.index import EXPERIMENT_JOBS, TRUST_SECONDS, Index
+from upperhand.store.index import CATALOG_JOB, EXPERIMENT_JOBS, TRUST_SECONDS, Index
 from upperhand.store.redis.backend import Backend, Script, Unavailable
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 50  # at a change that others keep coming before
+_CATALOG = [b"catalog"]  # the field that says how many items there are
+_BACKOFF = 0.002  # seconds for each attempt so far, at most
 
 
 class Head(Struct):
@@ -101,14 +105,26 @@ class Experiments(Copies):
         compiled.whole = Experiment(**asdict(compiled.state), arms=arms, segments=segments)
         return compiled.whole
 
-    def put(self, name: str, definition: Definition) -> tuple[Experiment, bool]:
-        """The experiment under `definition`, and whether that created it."""
+    def put(
+        self, name: str, definition: Definition, if_match: Container[str] | None = None
+    ) -> tuple[Experiment, bool]:
+        """The experiment under `definition`, and whether that created it.
+
+        With `if_match`, the present definition's tag must be one of those.
+        """
+        definition = without_expired(definition, moment(self._backend.now() * 1000))
+
+        def edit(old: Experiment, head: Head) -> Experiment:
+            check_tag(old.definition, if_match)
+            return _updated(definition, old, head)
+
         for _ in range(ATTEMPTS):
             try:
-                return self.change(name, partial(_updated, definition)), False
+                return self.change(name, edit), False
             except Refusal as refusal:
                 if refusal.problem.code != "unknown_experiment":
                     raise
+            check_tag(None, if_match)
             new = changes.create(name, definition, datetime.now(UTC))
             if self._save(new, None, "keep"):
                 return new, True
@@ -116,6 +132,7 @@ class Experiments(Copies):
 
     def rehearse(self, name: str, definition: Definition) -> DryRun:
         """What `put` would do, or the refusal that it would meet."""
+        definition = without_expired(definition, moment(self._backend.now() * 1000))
         try:
             old, view = self.whole_view(name)
         except Refusal as refusal:
@@ -136,7 +153,8 @@ class Experiments(Copies):
         self, name: str, edit: Callable[[Experiment, Head], Experiment], *, reset: bool = False
     ) -> Experiment:
         """Stores what `edit` makes of the latest state, unless that is the same object."""
-        for _ in range(ATTEMPTS):
+        for attempt in range(ATTEMPTS):
+            time.sleep(random.random() * attempt * _BACKOFF)
             old, view = self.whole_view(name, [b"experiment"])
             new = edit(old, view.head)
             mode = "reset" if reset else "keep" if view.head.decisions else "unused"
@@ -155,7 +173,8 @@ class Experiments(Copies):
         log.info("Deleted", extra={"experiment": name, "action": "delete"})
 
     def announce(self, name: str, *, exists: bool = True) -> None:
-        self._index.announce(name, EXPERIMENT_JOBS, exists=exists)
+        jobs = EXPERIMENT_JOBS if exists else (*EXPERIMENT_JOBS, CATALOG_JOB)
+        self._index.announce(name, jobs, exists=exists)
 
     def summaries(self) -> list[Summary]:
         return sorted(map(_summary, self.views()), key=lambda summary: summary.name)
@@ -171,11 +190,14 @@ class Experiments(Copies):
         """Of those experiments that can be read."""
         self.load_all([name for name in some if name not in self.known])
         copies = [self.known[name] for name in some if name in self.known]
-        replies = Backend.checked(self._backend.run_all([_inspect(each) for each in copies]))
+        scripts = [_inspect(each, _CATALOG) for each in copies]
+        replies = Backend.checked(self._backend.run_all(scripts))
         views = []
         for compiled, reply in zip(copies, replies, strict=True):
             try:
-                views.append(_view(compiled, reply) if reply else self.view(compiled.name))
+                views.append(
+                    _view(compiled, reply) if reply else self.view(compiled.name, _CATALOG)
+                )
             except Refusal as refusal:
                 if isinstance(refusal, Unavailable):
                     raise
@@ -194,6 +216,7 @@ class Experiments(Copies):
             *names.additions(new, was.ids if was and mode != "reset" else None),
         ]
         seen, words = was.version if was else "", chain.from_iterable(fields)
+        mode = "reset in place" if mode == "reset" and new.definition.catalog else mode
         if not self._backend.run("save", [layout.key(new.name)], seen, mode, *words):
             return False
         self._remember(new.name, Compiled(new.without_names(), ids, version))
@@ -223,12 +246,12 @@ def _view(compiled: Compiled, reply: list[Any]) -> View:
 
 
 def _summary(view: View) -> Summary:
-    compiled, head = view.compiled, view.head
+    compiled, head, (catalog,) = view.compiled, view.head, view.fields
     return Summary(
         name=compiled.name,
         state=compiled.state.state,
         policy=compiled.definition.chosen_policy.name,
-        arms=len(compiled.listed),
+        arms=int(layout.CATALOG.unpack(catalog)["live"]) if catalog else len(compiled.listed),
         decisions=head.decisions,
         last_decision=moment(head.last_at) if head.decisions else None,
     )

@@ -13,6 +13,7 @@ from upperhand.model.features import Features
 from upperhand.model.reports import LoggedDecision
 from upperhand.store import contexts, layout
 from upperhand.store.binary import integers
+from upperhand.store.catalog.rows import names_of
 from upperhand.store.compiled import Compiled
 from upperhand.store.experiments import Experiments, View
 from upperhand.store.log import LogPage, read_log
@@ -85,7 +86,8 @@ class Rows:
         records = zip(times.tolist(), stamps, page.records[_COLUMNS].tolist(), strict=True)
         stored = page.attached[layout.CONTEXT]
         contexts.read_shapes(self._backend, self._compiled.key, stored.values(), self._shapes)
-        rows = []
+        is_catalog, rows = self._compiled.definition.catalog, []
+        arms = self._item_names(page) if is_catalog else self._arms
         for number, (time, stamp, record) in enumerate(records, page.first):
             arm, segment, position, pool, probability, nonce, reward = record
             if position <= 1:
@@ -98,9 +100,9 @@ class Rows:
                 LoggedDecision(
                     decision_id=self._compiled.decision_id(arm, number, nonce),
                     time=stamp,
-                    arm=self._arms[arm],
+                    arm=arms[arm],
                     user_id=self._user,
-                    segment=self._segments[segment],
+                    segment=None if is_catalog else self._segments[segment],
                     position=position or None,
                     reason=reason,
                     probability=probability if probability == probability else None,
@@ -112,6 +114,11 @@ class Rows:
             if self._metrics:
                 rows[-1].metrics = self._totals(page.attached[layout.EVENTS].get(number, b""))
         return rows
+
+    def _item_names(self, page: LogPage) -> dict[int, str]:
+        """An item is freed once its decisions expire, which they may have since they were read."""
+        ids = np.unique(page.records["arm"]).tolist()
+        return dict.fromkeys(ids, "") | names_of(self._backend, self._compiled.key, ids)
 
     def _totals(self, events: bytes) -> dict[str, float]:
         sums: dict[int, float] = {}

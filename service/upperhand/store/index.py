@@ -13,6 +13,7 @@ from upperhand.store.redis.backend import Backend, Unavailable
 
 # A change to an experiment makes each of these due for it.
 EXPERIMENT_JOBS = ("upkeep", "finishing")
+CATALOG_JOB = "catalog"  # upkeep and traffic make it due
 TRUST_SECONDS = 0.05  # for which /track trusts a poll; listeners.py says why
 LONGEST_WAIT = 600  # seconds that a job may ask to wait
 

@@ -113,6 +113,38 @@ USER_DETAIL = Layout(  # follows USER if any of it is needed
 )
 SET_BLOCK = Layout(block="u4", mask="u4")  # an eligible set: bit b stands for arm 32 * block + b
 
+# A catalog's items have a row each, by id, and are not among the names and seats of listed arms.
+CATALOG = Layout(  # its counters
+    live="f8",  # items
+    last_id="f8",
+    changes="f8",  # the next number in the feed of items that were put or removed,
+    updates="f8",  # in the feed of records,
+    removals="f8",  # and in the queue of removed items
+    freed="f8",  # the first of that queue that is still stored
+    resets="f8",
+    stale_from="f8",  # the decisions from before a reset that are still stored
+    stale_past="f8",
+    model="f8",  # a stamp, or 0 for none
+    trained_on="f8",  # how many decisions and outcomes there were then
+    trained_outcomes="f8",
+)
+ITEM = Layout(expires_at="f8", removed="u4", name_size="u2")  # `removed` is the removal's stamp
+ITEM_CHANGE = Layout(item="u4", stamp="u4")
+ITEM_RECORD = Layout(  # policies/catalog/items.py explains it
+    item="u4",
+    resets="u4",  # a record from before a reset is void
+    pulls="f8",
+    rewards="f8",
+    gain="f8",
+    squares="f8",
+    faded_gain="f8",
+    exposure="f8",
+    at="f8",  # in seconds
+)
+ITEM_ROW, ITEM_COUNTS, ITEM_ID, CATALOG_MODEL = "I", "J", "N", "catalog_model"
+LIVE_IDS, LIVE_PAGES, LIVE_PAGE = "L", "live", 256  # the live ids, in pages that span this many
+ALL_ITEMS = 1  # the arm under which a catalog's totals are counted
+
 MEMORY_PAGE = 32  # rows of a policy's table in one field
 MEMORY = Layout(width="u2", header_rows="u2", seating="u6")  # the shape of a table by arm
 

@@ -1,8 +1,9 @@
 """The store as the layers above it see it."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
 from upperhand.model.definition import Definition
@@ -13,6 +14,9 @@ from upperhand.model.reports import LoggedDecision, Stats
 from upperhand.policies.contextual.groups import describe
 from upperhand.store import counts, export, layout
 from upperhand.store.aliases import Aliases
+from upperhand.store.arms import Arms
+from upperhand.store.catalog import reports
+from upperhand.store.catalog.catalogs import Catalogs
 from upperhand.store.experiments import Experiments
 from upperhand.store.index import Index
 from upperhand.store.keys import NamedKeys
@@ -37,13 +41,17 @@ class Store:
         self.aliases = Aliases(self.backend, experiments)
         self.users = Users(self.backend, self.index, experiments, self.aliases)
         self.models = Models(self.backend)
+        self.catalogs = Catalogs(self.backend, self.index, experiments)
+        self.arms = Arms(self.backend, experiments, self.catalogs)
         self.act, self.delete = experiments.act, experiments.delete
         self.summaries = experiments.summaries
         self._analysing = threading.Lock()
 
-    def put(self, name: str, definition: Definition) -> tuple[Experiment, bool]:
+    def put(
+        self, name: str, definition: Definition, if_match: Container[str] | None = None
+    ) -> tuple[Experiment, bool]:
         """The experiment under `definition`, and whether that created it."""
-        experiment, created = self.experiments.put(name, definition)
+        experiment, created = self.experiments.put(name, definition, if_match)
         if created:
             with suppress(Unavailable):  # upkeep tries again
                 self.aliases.mark(name)
@@ -58,10 +66,16 @@ class Store:
         return {compiled.name for compiled in known if compiled.definition.browser or not browser}
 
     def stats(self, name: str) -> Stats:
+        if (compiled := self.experiments.load(name)).definition.catalog:
+            return reports.stats(self.backend, compiled, self.catalogs.current(name))
         return counts.stats(self.backend, self.experiments, name)
 
     def evidence(self, name: str) -> Evidence:
-        return counts.evidence(self.backend, self.experiments, name)
+        evidence = counts.evidence(self.backend, self.experiments, name)
+        if not evidence.experiment.definition.catalog:
+            return evidence
+        view, replica = self.experiments.view(name), self.catalogs.current(name)
+        return replace(evidence, catalog=reports.evidence(self.backend, view, replica))
 
     def analyse(self, name: str, compute: Callable[[Evidence], T]) -> T:
         """Runs `compute` off the event loop. One runs at a time, which bounds a worker's memory."""

@@ -31,7 +31,7 @@ def blueprint(dispatcher: Dispatcher) -> Blueprint:
         metrics.count(answer)
         return reply(answer)
 
-    def batch(kind: type[Select | Reward]) -> Response:
+    def batch(kind: type[Call]) -> Response:
         budget = budget_of(caller())
         body = read_body(request.environ, budget.batch_bytes)
         answers: list[Any] = budget.serve(parse_batch(body, kind, budget.batch_calls), serve)
@@ -44,6 +44,7 @@ def blueprint(dispatcher: Dispatcher) -> Blueprint:
         "/rank": partial(single, Rank),
         "/reward": partial(single, Reward),
         "/select/batch": partial(batch, Select),
+        "/rank/batch": partial(batch, Rank),
         "/reward/batch": partial(batch, Reward),
     }.items():
         routes.post(path, endpoint=path)(allow(Permission.SERVE, filters=True)(view))

@@ -3,20 +3,36 @@
 from typing import get_args
 
 from flask import Blueprint, Response, request
+from werkzeug.datastructures import ETags
 
 from upperhand.analysis.results import results
+from upperhand.model.arms import ArmChanges, ArmQuery
 from upperhand.model.calls import ArmChoice, NoFields
 from upperhand.model.definition import Definition
 from upperhand.model.experiment import ARM_ACTIONS, Action
 from upperhand.model.keys import Permission
 from upperhand.model.parsing import parse
 from upperhand.model.reports import Listing
+from upperhand.model.tags import tag_of
 from upperhand.store.store import Store
 from upperhand.web.access import allow, caller
 from upperhand.web.bodies import BULK_LIMIT, no_content, read_body, reply
 from upperhand.web.export import export
 
 _EDITS = [action for action in get_args(Action) if action != "reset"]
+
+
+def _if_match() -> ETags | None:
+    if (header := request.headers.get("If-Match")) is None:
+        return None
+    # A proxy that compresses the reply marks its tag as weak, and it is still the same definition.
+    return ETags(request.if_match.as_set(include_weak=True), star_tag=header.strip() == "*")
+
+
+def _tagged(definition: Definition, status: int = 200) -> Response:
+    response = reply(definition, status)
+    response.headers["ETag"] = f'"{tag_of(definition)}"'
+    return response
 
 
 def blueprint(store: Store) -> Blueprint:
@@ -32,8 +48,8 @@ def blueprint(store: Store) -> Blueprint:
     @allow(Permission.EDIT)
     def put(name: str) -> Response:
         definition = parse(read_body(request.environ, BULK_LIMIT), Definition)
-        experiment, created = store.put(name, definition)
-        return reply(experiment.definition, 201 if created else 200)
+        experiment, created = store.put(name, definition, _if_match())
+        return _tagged(experiment.definition, 201 if created else 200)
 
     @routes.post("/<name>/dry-run")
     @allow(Permission.READ)
@@ -44,7 +60,18 @@ def blueprint(store: Store) -> Blueprint:
     @routes.get("/<name>")
     @allow(Permission.READ)
     def get(name: str) -> Response:
-        return reply(store.get(name).definition)
+        return _tagged(store.get(name).definition)
+
+    @routes.patch("/<name>/arms")
+    @allow(Permission.EDIT)
+    def change_arms(name: str) -> Response:
+        changes = parse(read_body(request.environ, BULK_LIMIT), ArmChanges)
+        return reply(store.arms.change(name, changes, _if_match()))
+
+    @routes.get("/<name>/arms")
+    @allow(Permission.READ, query=ArmQuery)
+    def list_arms(name: str, query: ArmQuery) -> Response:
+        return reply(store.arms.page(name, query))
 
     @routes.delete("/<name>")
     @allow(Permission.OWN)

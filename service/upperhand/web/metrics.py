@@ -68,7 +68,8 @@ def start_at_zero(routes: Iterable[str]) -> None:
 
 def count(answer: Answer, times: int = 1) -> None:
     if isinstance(answer, Ranking):
-        count(answer.results[0], len(answer.results))
+        if answer.results:
+            count(answer.results[0], len(answer.results))
     elif isinstance(answer, Decision):
         _decisions(answer.reason).inc(times)
         if answer.reason == "fallback":
@@ -79,14 +80,15 @@ def count(answer: Answer, times: int = 1) -> None:
         _refusals(answer.code).inc(times)
 
 
-def count_all(answers: Sequence[Decision | Receipt | Problem]) -> None:
+def count_all(answers: Sequence[Answer]) -> None:
     """Each kind of answer at once, since an increment costs more than a decision."""
+    flat = [a for each in answers for a in (each.results if isinstance(each, Ranking) else (each,))]
     kinds = [
         a.reason if isinstance(a, Decision) else a.result if isinstance(a, Receipt) else a.code
-        for a in answers
+        for a in flat
     ]
     for kind, times in Frequencies(kinds).items():
-        count(answers[kinds.index(kind)], times)
+        count(flat[kinds.index(kind)], times)
 
 
 def count_tracked(answers: Sequence[Credits | Problem]) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from flask import Blueprint, Flask, Response, current_app
 
+from upperhand.model.arms import ArmChanges, ArmPage, ArmsChanged
 from upperhand.model.calls import (
     MAX_BATCH,
     Answers,
@@ -73,6 +74,8 @@ _OPERATIONS = [
     _Operation("reward", "POST /reward", "Report an outcome", Receipt, Reward, (*_CALL, 410)),
     _Operation("selectBatch", "POST /select/batch", "Make many selects",
                _Many(Answers, (Decision, Problem)), _Many(Batch, (Select,)), ()),
+    _Operation("rankBatch", "POST /rank/batch", "Make many rankings",
+               _Many(Answers, (Ranking, Problem)), _Many(Batch, (Rank,)), ()),
     _Operation("rewardBatch", "POST /reward/batch", "Report many outcomes",
                _Many(Answers, (Receipt, Problem)), _Many(Batch, (Reward,)), ()),
     _Operation("track", "POST /track", "Report an outcome to every experiment that names it",
@@ -88,7 +91,10 @@ _OPERATIONS = [
     _Operation("listExperiments", "GET /experiments", "List the experiments", Listing,
                errors=()),
     _Operation("putExperiment", f"PUT {_ONE}", "Create or update an experiment",
-               Definition, Definition, also=201),
+               Definition, Definition, (404, 412), also=201),
+    _Operation("changeArms", f"PATCH {_ONE}/arms", "Put and remove arms, all or none",
+               ArmsChanged, ArmChanges, (404, 412)),
+    _Operation("listArms", f"GET {_ONE}/arms", "Page through the arms", ArmPage),
     _Operation("dryRun", f"POST {_ONE}/dry-run", "Say what a PUT would do", DryRun, Definition),
     _Operation("getExperiment", f"GET {_ONE}", "Read a definition", Definition),
     _Operation("deleteExperiment", f"DELETE {_ONE}", "Erase an experiment", None),
@@ -187,6 +193,9 @@ def _describe(operation: _Operation, needs: Needs, schemas: Json) -> Json:
         name = {"name": "name", "in": "path", "required": True, "schema": schema}
         described["parameters"].append(name)
         errors.add(409)
+    if 412 in errors:
+        tag = {"name": "If-Match", "in": "header", "schema": {"type": "string"}}
+        described["parameters"].append(tag | {"description": "An `ETag` of the definition."})
     if not operation.route.startswith(("GET", "DELETE")):
         errors |= {408, 413}
     if operation.body:

@@ -25,6 +25,10 @@ local function addition(range, sum, value)
   return within(range, (sum or 0) + value) - (sum and within(range, sum) or range.default)
 end
 
+local function lose(arm, ...)
+  counts.lose(experiment.config.catalog and LAYOUT.ALL_ITEMS or arm, ...)
+end
+
 local function range_of(command) return command.range or experiment.config.rules end
 
 -- Where the range is 0 to 1 the outcome is a conversion, and a second one is no loss.
@@ -32,7 +36,7 @@ local function note_capping(decision, metric, range, old, new)
   if range.min == 0 and range.max == 1 then return end
   local was, is = old and old - within(range, old) or 0, new - within(range, new)
   if was == is then return end
-  counts.lose(decision.arm, LAYOUT.CAPPED, metric, was ~= 0 and believed(range, was) or nil,
+  lose(decision.arm, LAYOUT.CAPPED, metric, was ~= 0 and believed(range, was) or nil,
     is ~= 0 and believed(range, is) or nil)
 end
 
@@ -40,12 +44,15 @@ local function restate(decision, metric, range, old, new)
   local position = decision.position
   local first_slot = decision.number - max(position - 1, 0)
   decision.eligible = attachments.referred(LAYOUT.ELIGIBLE, first_slot) or 0
-  counts.credit(decision, metric, old and old - range.default, new - range.default)
+  local config = experiment.config
+  local counted = config.catalog and require("store.lua.catalog.counts") or counts
+  counted.credit(decision, metric, old and old - range.default, new - range.default,
+    config.rules.half_life)
   head.outcomes = head.outcomes + 1
   if metric > 0 then return end
   decision.reward = new
   log.write(decision)
-  if decision.pool ~= LAYOUT.POLICY then return end
+  if decision.pool ~= LAYOUT.POLICY or config.catalog then return end
   if experiment.config.has_model then
     require("store.lua.records.revisions").rewarded(decision.number, new)
   end
@@ -71,7 +78,7 @@ function credit.late(command, arm, decision)
   local held = decision and events.read(decision, metric, command.event or 0) or {}
   local expected = not command.tracked or decision and in_window(decision, command)
   if expected and not held.seen then
-    counts.lose(arm, LAYOUT.LATE, metric, nil, addition(range_of(command), held.sum, command.value))
+    lose(arm, LAYOUT.LATE, metric, nil, addition(range_of(command), held.sum, command.value))
   end
   return "late"
 end
@@ -85,11 +92,11 @@ function credit.add(command, decision)
   local held = events.read(decision, event.metric, event.id)
   if held.seen then
     local added = event.id == 0 and addition(range, held.sum, value) or 0
-    if added ~= 0 then counts.lose(decision.arm, LAYOUT.REPEATED, event.metric, nil, added) end
+    if added ~= 0 then lose(decision.arm, LAYOUT.REPEATED, event.metric, nil, added) end
     return "duplicate"
   end
   if command.problem or held.full then
-    counts.lose(decision.arm, LAYOUT.OUT_OF_RANGE, event.metric, nil,
+    lose(decision.arm, LAYOUT.OUT_OF_RANGE, event.metric, nil,
       believed(range, value - range.default))
     return command.problem and "refused" or "too_many_events"
   end

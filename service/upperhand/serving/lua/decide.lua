@@ -16,14 +16,20 @@ end
 
 -- `arm` is an id. Returns the decision's ticket and its number.
 return function(command, arm, probability, pool, position)
-  decision.period = periods.for_decision(experiment.config, position > 1)
+  local config = experiment.config
+  local catalog = config.catalog and require("store.lua.catalog.counts")
+  decision.period = catalog and catalog.period() or periods.for_decision(config, position > 1)
   decision.time, decision.arm, decision.segment = head.now, arm, command.segment or 0
   decision.position, decision.pool, decision.eligible = position, pool, command.eligible_set or 0
   decision.probability, decision.reward = probability or UNKNOWN, UNKNOWN
   decision.nonce, nonce_at = unpack("<I6", nonces, nonce_at)
   local number = log.append(decision)
   decision.number = number
-  counts.pull(decision)
+  if catalog then
+    catalog.pull(decision, command.exposures[math.max(position, 1)], config.rules.half_life)
+  else
+    counts.pull(decision)
+  end
   if pool == LAYOUT.HOLDOUT then head.held_out = head.held_out + 1 end
   if command.eligible_set and position <= 1 then note_eligible(command, number) end
   if command.context and position <= 1 then

@@ -38,4 +38,13 @@ function person.standing(command)
   return user
 end
 
+-- Notes that the ranking that starts at decision `first` is theirs. If it is a catalog's select,
+-- it also takes their rewards that name no arm.
+function person.link(command, first, is_select)
+  local user = users.get(command.digest) or users.new(command.digest)
+  users.link(user, first, command.user)
+  if is_select then user.number = first end
+  users.put(user)
+end
+
 return person

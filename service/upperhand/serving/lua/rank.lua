@@ -4,6 +4,7 @@ local experiment, decide = require("store.lua.records.experiment"), require("ser
 
 -- By slot, the arms and their chances.
 local function choose(command)
+  if command.held then return command.arms end
   local config, learner = experiment.config, experiment.learner
   local segment, now = command.segment or 0, head.now / 1000
   if command.chosen then
@@ -20,8 +21,10 @@ end
 
 return function(command)
   local tickets, arms, chances = {}, choose(command)
+  local pool, first = command.held and LAYOUT.HOLDOUT or LAYOUT.POLICY, head.next
   for position, arm in ipairs(arms) do
-    tickets[position] = decide(command, arm, chances[position], LAYOUT.POLICY, position)
+    tickets[position] = decide(command, arm, command.held and 1 or chances[position], pool, position)
   end
-  return "policy:" .. table.concat(tickets)
+  if command.digest then require("serving.lua.person").link(command, first) end
+  return (command.held and "holdout:" or "policy:") .. table.concat(tickets)
 end

@@ -25,12 +25,15 @@ local function newest(from, wanted)
   end
 end
 
+local function holds_event(command, decision)
+  local events = require("store.lua.records.events")
+  return events.read(decision, command.metric or 0, command.event).seen
+end
+
 -- An event is counted once for a person, though their decision or their id has changed since.
 local function counted_elsewhere(command, records, decision)
-  local events = require("store.lua.records.events")
   local function holds_it(other)
-    return other.number ~= decision.number
-      and events.read(other, command.metric or 0, command.event).seen
+    return other.number ~= decision.number and holds_event(command, other)
   end
   for _, user in ipairs(records) do
     if newest(user.latest, holds_it) then return true end
@@ -60,4 +63,19 @@ local function by_user(command)
   return expired and credit.late(command, expired.arm) or "unknown_user"
 end
 
-return function(command) return (command.digest and by_user or by_id)(command) end
+local function by_slot(command)
+  local arm = command.arm or require("store.lua.catalog.rows").id_of(command.item)
+  local records, time = require("serving.lua.person").records(command), head.now - (command.age or 0)
+  local slot = require("serving.lua.slot")
+  local decision = arm and slot(records, arm, function(each) return each.time <= time end)
+  if not decision then return "unknown_slot" end
+  -- The user may have been shown the arm again since the event was first reported.
+  local function holds_it(other) return holds_event(command, other) end
+  if command.event and slot(records, arm, holds_it) then return "duplicate" end
+  return credit.add(command, decision)
+end
+
+return function(command)
+  if not command.digest then return by_id(command) end
+  return ((command.arm or command.item) and by_slot or by_user)(command)
+end

@@ -4,7 +4,8 @@
 --      each key, and then each key's `count` binary values, to which its commands point.
 --      store/compiled.py describes the config, and serving/command.py the commands.
 -- Out: for each key, one answer a command: a word, then for arms a colon and a ticket for each.
---      The list stops short if the call has done enough work; the rest did not run.
+--      The list stops short if the call has done enough work, or a catalog has just lost a
+--      chosen item; the rest did not run.
 --      Or 0 if `version` is not the stored one, so that the caller reloads and sends again.
 --      Or an error's text, if the experiment could not be served.
 local hash = require("store.lua.records.hash")
@@ -22,13 +23,14 @@ local STEPS = {
   preview = function() return require("serving.lua.select").preview end,
   defer = function() return require("serving.lua.select").defer end,
   rank = function() return require("serving.lua.rank") end,
+  recommend = function() return require("serving.lua.recommend") end,
   reward = function() return require("serving.lua.reward") end,
   -- The worker has refused this call, and asks only whether it knew the latest definition.
   refuse = function() return function() return "refused" end end,
 }
 local REFUSALS = {
   refused = true, unknown_user = true, unknown_decision = true, before_reset = true, late = true,
-  too_many_events = true,
+  too_many_events = true, unknown_slot = true,
 }
 local steps = {}
 
@@ -41,7 +43,7 @@ local function carry_out(command)
   local answer = requests.get(command.request, command.body)
   if answer then return answer end
   answer = step(command)
-  if not REFUSALS[answer] then requests.put(command.request, command.body, answer) end
+  if answer and not REFUSALS[answer] then requests.put(command.request, command.body, answer) end
   return answer
 end
 
@@ -56,7 +58,7 @@ local function serve(key, version, config, commands, before_values)
       command.shape = ARGV[before_values + command.shape]
     end
     answers[i] = carry_out(command)
-    if memory.rows_read > MOST_ROWS then break end
+    if not answers[i] or memory.rows_read > MOST_ROWS then break end
   end
   head.commit()
   return answers

@@ -1,7 +1,8 @@
 -- Stores an experiment's new state, if the stored one is still the one it was made from.
 --
 -- In:  skew, the version seen ("" to create), a mode, then fields and values. The mode is "keep"
---      the counts; "unused", which also requires that there are none; or "reset".
+--      the counts; "unused", which also requires that there are none; "reset"; or, for a
+--      catalog, "reset in place".
 -- Out: 1, or 0 if the caller must look again.
 local hash = require("store.lua.records.hash")
 local seen, mode = ARGV[2], ARGV[3]
@@ -9,11 +10,15 @@ if hash.get("version") ~= seen then return 0 end
 local head = require("store.lua.records.head")
 if mode == "unused" and head.decisions > 0 then return 0 end
 
-if seen == "" or mode == "reset" then
+if seen == "" or mode == "reset" or mode == "reset in place" then
   -- Numbers carry on, so that ids from before the reset are known as such.
   local base = require("store.lua.records.log").boundary(head.next)
-  redis.call("UNLINK", KEYS[1])
-  hash.open(KEYS[1])
+  if mode == "reset in place" then
+    require("store.lua.catalog.reset")(base)
+  else
+    redis.call("UNLINK", KEYS[1])
+    hash.open(KEYS[1])
+  end
   head.base, head.first, head.next = base, base, base
 end
 head.period_ends = 0 -- arms are compared within a period, so one never spans a change

@@ -58,6 +58,10 @@ class Backend:
         """How this Redis is set up to lose data, as last seen. Never waits."""
         return sorted({each for node in list(self._nodes.values()) for each in node.warnings})
 
+    def now(self) -> float:
+        """The time in seconds, without asking Redis."""
+        return time.time() + self.skew / 1000
+
     def call(self, *command: Any) -> Any:
         try:
             return self.client.execute_command(*command)  # type: ignore[no-untyped-call]

@@ -65,6 +65,7 @@ local function restate(cell, old, new)
   old, new = old or 0, new or 0
   cell.gain, cell.squares = cell.gain + (new - old), cell.squares + (new * new - old * old)
 end
+counts.restate = restate
 
 -- 1 / its probability, if its period is weighted. A lower slot's probability is conditional on
 -- the slots above, so it cannot stand for all visitors.

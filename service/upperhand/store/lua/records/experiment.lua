@@ -27,7 +27,7 @@ function experiment.open(config)
   experiment.horizon = math.max(config.closed_before, head.now - config.window)
   experiment.reporting_horizon =
     math.max(config.closed_before, head.now - config.window - (config.grace or 0))
-  open_learner(config, config.seating)
+  if not config.catalog then open_learner(config, config.seating) end
 end
 
 -- Nothing for an arm that is left out.

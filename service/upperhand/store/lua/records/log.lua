@@ -57,15 +57,20 @@ end
 -- The first number after `number` that starts a chunk.
 function log.boundary(number) return number - number % CHUNK + CHUNK end
 
+-- Frees the chunk that holds this decision, and what is attached to it.
+function log.drop(number)
+  for letter in string.gmatch("d" .. LAYOUT.ATTACHMENTS, ".") do
+    hash.set(field(letter, number), "")
+  end
+end
+
 -- Drops up to `limit` chunks wholly older than `time`. True if there may be more.
 function log.trim(time, limit)
   for _ = 1, limit do
     local ends = log.boundary(head.first)
     local newest = log.read(math.min(ends, head.next) - 1)
     if not newest or newest.time >= time then return false end
-    for letter in string.gmatch("d" .. LAYOUT.ATTACHMENTS, ".") do
-      hash.set(field(letter, head.first), "")
-    end
+    log.drop(head.first)
     head.first, head.next = ends, math.max(head.next, ends)
   end
   return true

@@ -1,0 +1,4 @@
+"""The recommender for catalogs, as plain Python that does no I/O.
+
+Read it in this order: `index`, `items`, `affinity`, `training`, `quality`, `recommender`.
+"""

@@ -1,0 +1,119 @@
+"""Changes and lists arms one at a time, in a catalog or in any other experiment."""
+
+import heapq
+import math
+import threading
+from collections.abc import Container, Iterable, Iterator
+
+from msgspec import UNSET
+
+from upperhand.model import arm_changes
+from upperhand.model.arms import ArmChanges, ArmPage, ArmQuery, ArmsChanged, ListedArm
+from upperhand.model.definition import Arm
+from upperhand.model.errors import Refusal
+from upperhand.model.experiment import Experiment, Usage
+from upperhand.model.keys import ACTOR
+from upperhand.model.reports import ArmStats
+from upperhand.model.tags import check_tag
+from upperhand.store import counts
+from upperhand.store.catalog import reports, rows
+from upperhand.store.catalog.catalogs import Catalogs
+from upperhand.store.compiled import Compiled
+from upperhand.store.experiments import Experiments, Head, moment
+from upperhand.store.redis.backend import Backend
+
+_PAGE_BYTES = 4 * 1024 * 1024  # after which a page ends early
+
+
+class Arms:
+    def __init__(self, backend: Backend, experiments: Experiments, catalogs: Catalogs) -> None:
+        self._backend, self._experiments, self._catalogs = backend, experiments, catalogs
+        self._turn = threading.Lock()  # a worker's own callers need not race each other
+
+    def change(
+        self, name: str, changes: ArmChanges, if_match: Container[str] | None = None
+    ) -> ArmsChanged:
+        if (definition := self._experiments.load(name).definition).catalog:
+            check_tag(definition, if_match)
+            return self._catalogs.change(name, changes)
+        with self._turn:
+            return self._change_listed(name, changes, if_match)
+
+    def expire(self, compiled: Compiled) -> None:
+        """Leaves out the listed arms whose time has come, unless none would be left to serve."""
+        nobody = ACTOR.set(None)
+        try:
+            self._change_listed(compiled.name, ArmChanges())
+        except Refusal as refusal:
+            if refusal.problem.code != "no_arm_available":
+                raise
+            compiled.expires_at, compiled.all_expired = math.inf, True
+        finally:
+            ACTOR.reset(nobody)
+
+    def page(self, name: str, query: ArmQuery) -> ArmPage:
+        compiled = self._experiments.view(name).compiled
+        wanted = self._items if compiled.definition.catalog else self._listed
+        arms, size = list[ListedArm](), 0
+        for arm, its_size in wanted(compiled, query):
+            if len(arms) == query.limit or size > _PAGE_BYTES:
+                return ArmPage(arms, arms[-1].name)
+            arms.append(arm)
+            size += its_size
+        return ArmPage(arms, None)
+
+    def _change_listed(
+        self, name: str, changes: ArmChanges, if_match: Container[str] | None = None
+    ) -> ArmsChanged:
+        before = []
+
+        def edit(old: Experiment, head: Head) -> Experiment:
+            if old.definition.catalog:
+                raise Refusal("conflict", "The experiment has just been replaced. Try again.")
+            check_tag(old.definition, if_match)
+            before.append(old.definition)
+            usage = Usage(head.decisions > 0, head.held_out > 0)
+            return arm_changes.changed(old, changes, usage, moment(self._backend.now() * 1000))
+
+        new = self._experiments.change(name, edit)
+        return arm_changes.tally(before[-1], new.definition)
+
+    def _listed(self, compiled: Compiled, query: ArmQuery) -> Iterator[tuple[ListedArm, int]]:
+        now = moment(self._backend.now() * 1000)
+        arms = {arm.name: arm for arm in compiled.definition.listed if not arm.has_expired(now)}
+        stats = counts.stats(self._backend, self._experiments, compiled.name).arms
+        by_name = {each.name: each for each in stats if each.name in arms}
+        return ((_listing(arms[name], by_name[name]), 0) for name in _first(by_name, query))
+
+    def _items(self, compiled: Compiled, query: ArmQuery) -> Iterator[tuple[ListedArm, int]]:
+        replica = self._catalogs.current(compiled.name)
+        with replica.lock:
+            row_of = replica.items.row_of_name
+            ids = replica.items.ids[[row_of[name] for name in _first(row_of, query)]].tolist()
+        for read in rows.read_all(self._backend, compiled.key, ids):
+            records = {record["item"]: record for record in read.records}
+            for row in read.rows:
+                stats = reports.item_stats(compiled, row.name, records.get(row.id))
+                yield _listing(row.arm, stats), len(row.json)
+
+
+def _first(names: Iterable[str], query: ArmQuery) -> list[str]:
+    """One more than a page, which tells whether there is a next."""
+    later = [name for name in names if name > query.after]
+    if sought := query.search.casefold():
+        later = [name for name in later if sought in name.casefold()]
+    return heapq.nsmallest(query.limit + 1, later)
+
+
+def _listing(arm: Arm | rows.StoredArm, stats: ArmStats) -> ListedArm:
+    return ListedArm(
+        name=stats.name,
+        payload=arm.payload,
+        features=arm.features,
+        expires_at=arm.expires_at or UNSET,
+        enabled=stats.enabled,
+        pulls=stats.pulls,
+        rewards=stats.rewards,
+        reward_sum=stats.reward_sum,
+        mean=stats.mean,
+    )
