@@ -11,7 +11,11 @@ import numpy as np
 
 # The best of eleven settings tried, which also took in epsilon-greedy and bagging.
 VW_SETTINGS = ("--squarecb --gamma_scale 1000", "--squarecb --gamma_scale 100")
-VW_FOR_SURE_REWARDS = (*VW_SETTINGS, "--squarecb --gamma_scale 100 -l 0.2")
+VW_FOR_SURE_REWARDS = (
+    *VW_SETTINGS,
+    "--squarecb --gamma_scale 10",
+    "--squarecb --gamma_scale 100 -l 0.2",
+)
 VW_FOR_RARE_REWARDS = (VW_SETTINGS[0], "--squarecb --gamma_scale 1000 -l 0.05")
 LINUCB_BONUSES = (0.1, 0.25, 1.0)
 
