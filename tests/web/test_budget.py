@@ -28,6 +28,13 @@ def test_a_full_reply_refuses_the_remaining_calls_uncounted(local):
     assert experiment.stats()["total_pulls"] == 18
 
 
+def test_rankings_fill_a_reply_by_their_slots(local):
+    experiment = local.create([HEAVY[0] | {"name": name} for name in "ABCDE"], browser=True)
+    body = {"requests": [{"experiment": experiment.name, "count": 5, "preview": True}] * 100}
+    answers = local.ok("POST", "/rank/batch", body, key=KEYS.browser)["results"]
+    assert [each.get("code") for each in answers] == [None] * 4 + ["too_large"] * 96
+
+
 def test_a_secret_key_gets_a_full_batch_whatever_the_payloads(local):
     experiment = local.create(HEAVY)
     assert batch(local, experiment, 1000, KEYS.client).body.count(b'"policy"') == 1000

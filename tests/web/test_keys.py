@@ -70,9 +70,8 @@ def test_a_limited_key_reaches_no_other_experiment(local):
         ("/reward", {"decision_id": decision_id}),
     ]:
         assert local.send("POST", path, call, key).refusal == (403, "forbidden")
-        if path != "/rank":
-            (answer,) = local.ok("POST", f"{path}/batch", {"requests": [call]}, key=key)["results"]
-            assert answer["code"] == "forbidden"
+        (answer,) = local.ok("POST", f"{path}/batch", {"requests": [call]}, key=key)["results"]
+        assert answer["code"] == "forbidden"
     for method, path, body in [
         ("GET", "/experiments", None),
         ("GET", "/metrics", None),

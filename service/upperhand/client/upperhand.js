@@ -131,8 +131,23 @@ globalThis.Upperhand = (() => {
       const { timeout = this.#timeout, ...call } = options ?? {};
       const { body, standIns } = this.#ranking({ ...call, experiment, count });
       if (isPrerendering()) await seen();
-      if (isCrawler || this.#tooLate(experiment, timeout)) return standIns;
+      if (this.#tooLate(experiment, timeout)) return standIns;
       return (await this.#attempt("/rank", body, "results", timeout))?.results ?? standIns;
+    }
+
+    /** A ranking for each of `calls`, which are `{experiment, count, ...options}`. */
+    async rankBatch(calls, options) {
+      const { timeout = this.#timeout } = options ?? {};
+      const rankings = [...calls].map((call) => this.#ranking(call));
+      const body = { requests: rankings.map((each) => each.body) };
+      if (isPrerendering()) await seen();
+      const late = this.#tooLate("the rankings", timeout);
+      const answers = late ? null : await this.#attempt("/rank/batch", body, "results", timeout);
+      return rankings.map(({ body: { experiment }, standIns }, at) => {
+        const { results, detail } = answers?.results[at] ?? {};
+        if (detail) complain(`no answer for ${experiment}`, { message: detail, final: true });
+        return results ?? standIns;
+      });
     }
 
     /** Rewards a decision, its id, or with `{experiment}` this visitor's latest one there. */
@@ -153,7 +168,8 @@ globalThis.Upperhand = (() => {
     }
 
     #ranking({ default: arms, defaultPayloads: payloads, ...fields }) {
-      const body = { request_id: randomId(), ...fields };
+      const body = { request_id: randomId(), ...fields, user_id: this.visitorId };
+      if (isCrawler) body.preview = true;
       const standIns = [...(arms ?? [])]
         .filter((arm) => allows(body, arm))
         .slice(0, body.count)
@@ -290,7 +306,7 @@ globalThis.Upperhand = (() => {
       try {
         return await this.#post(path, body, expected, timeout);
       } catch (error) {
-        complain(`no answer for ${body.experiment}`, error);
+        complain(`no answer for ${body.experiment ?? "the batch"}`, error);
         if (error.final) onRefusal?.();
       }
     }

@@ -195,5 +195,20 @@ def test_a_deferred_select_counts_only_once_it_is_made_plainly(service, tab):
     early = tab.call("select", experiment.name, {"defer": True})
     assert (early["reason"], tab.call("reward", early)) == ("deferred", "ignored")
     assert experiment.stats()["total_pulls"] == 0
-    assert tab.call("select", experiment.name)["arm"] == early["arm"]
-    assert experiment.stats()["total_pulls"] == 1
+    assert tab.call("select", experiment.name, {"context": {"age": 30}})["arm"] == early["arm"]
+    assert [row["context"] for row in experiment.log()] == [{"age": 30}]
+
+
+def test_rankings_take_exclusions_filters_previews_and_batches(service, tab):
+    arms = [{"name": x, "features": {"topic": "arts" if x == "C" else "sport"}} for x in "ABC"]
+    experiment = service.create(arms, browser=True)
+    tab.visit(visitorId="ann")
+    narrowed = {"exclude": ["A"], "filter": {"topic": ["sport"]}}
+    assert [each["arm"] for each in tab.call("rank", experiment.name, 3, narrowed)] == ["B"]
+    calls = [
+        {"experiment": experiment.name, "count": 2, "preview": True},
+        {"experiment": "absent", "count": 2, "default": ["A", "B"], "exclude": ["A"]},
+    ]
+    reasons = [[each["reason"] for each in ranked] for ranked in tab.call("rankBatch", calls)]
+    assert reasons == [["preview", "preview"], ["fallback"]]
+    assert [(row["arm"], row["user_id"]) for row in experiment.log()] == [("B", "ann")]
