@@ -38,6 +38,7 @@ def slowest_command(redis, during):
     redis.client.slowlog_reset()
     yield
     slow = [entry[2] for entry in redis.client.execute_command("SLOWLOG", "GET", -1)]
+    redis.client.slowlog_reset()  # its entries would count as stored memory
     print(f"Slowest Redis command, {during}: {max(slow, default=1000) / 1000:.0f} ms")
 
 

@@ -23,8 +23,7 @@ class Layout:
 
     def __init__(self, **fields: str) -> None:
         self.fields = fields
-        lua, python, numpy = zip(*(_TYPES[kind] for kind in fields.values()), strict=True)
-        self._lua_format = "<" + "".join(lua)
+        _, python, numpy = zip(*(_TYPES[kind] for kind in fields.values()), strict=True)
         self.struct = struct.Struct("<" + "".join(python))
         self.dtype = np.dtype(list(zip(fields, numpy, strict=True)))
         self.size = self.struct.size
@@ -48,22 +47,9 @@ class Layout:
     def array(self, data: bytes) -> np.ndarray:
         return np.frombuffer(data, self.dtype)
 
-    def lua(self, part: str) -> str:
-        """Lua source for `size`, `blank`, `pack(record)` or `unpack(text, at, record)`.
-
-        A record is a table. `unpack` fills the given one or a new one, and returns it and where
-        it ends in `text`.
-        """
-        form = f'"{self._lua_format}"'
-        members = ", ".join(f"record.{name}" for name in self.fields)
-        blank = "{ " + ", ".join(f"{name} = 0" for name in self.fields) + " }"
-        return {
-            "size": str(self.size),
-            "blank": blank,
-            "pack": f"(function(record) return struct.pack({form}, {members}) end)",
-            "unpack": f"(function(text, at, record) record = record or {blank} "
-            f"{members}, at = struct.unpack({form}, text, at) return record, at end)",
-        }[part]
+    def lua_format(self, *names: str) -> str:
+        """For Lua's struct: of these fields, or of all."""
+        return "<" + "".join(_TYPES[self.fields[name]][0] for name in names or self.fields)
 
 
 def integers(column: np.ndarray) -> NDArray[np.int64]:

@@ -45,6 +45,7 @@ class Head(Struct):
     held_out: int
     last_at: float
     outcomes: int
+    rewards: int
     period: int
     period_ends: float
     folded: int

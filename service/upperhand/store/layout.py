@@ -1,10 +1,7 @@
 """Where things are stored, and in what shape. docs/storage.md describes the format.
 
-Scripts read this module too: bundling replaces `LAYOUT.NAME` with a constant's value, and
-`LAYOUT.NAME.pack`, `.unpack` and `.size` with a record's. Times are Unix milliseconds.
+Scripts read this module too, as `LAYOUT`: inlining.py says how. Times are Unix milliseconds.
 """
-
-import re
 
 from upperhand.model.evidence import Loss, Pool
 from upperhand.store.binary import Layout
@@ -24,6 +21,7 @@ HEAD = Layout(
     held_out="f8",  # how many of those were in the holdout
     last_at="f8",  # when the last was made
     outcomes="f8",  # how many rewards and other events have been counted
+    rewards="f8",  # how many of those were of the reward
     period="f8",  # the newest period
     period_ends="f8",  # when it closes, or 0 if it has
     folded="f8",  # this period and those before it are in the archive
@@ -151,8 +149,6 @@ MEMORY = Layout(width="u2", header_rows="u2", seating="u6")  # the shape of a ta
 NAMES_IN_A_FIELD = 256
 ARM_NAMES, SEGMENT_NAMES = b"na", b"ns"
 
-_LAYOUT = re.compile(r"\bLAYOUT\.(\w+)(?:\.(\w+))?")
-
 
 def key(name: str) -> str:
     """An experiment is one hash, so it moves, is evicted and is deleted whole."""
@@ -171,15 +167,3 @@ def chunk_field(letter: str, chunk: int) -> bytes:
 
 def numbered_field(prefix: bytes, number: int) -> bytes:
     return prefix + number.to_bytes(4, "little")
-
-
-def expand(source: str) -> str:
-    """Lua source with this module's values written into it, so that they cost a call nothing."""
-
-    def literal(found: re.Match[str]) -> str:
-        value = globals()[found[1]]
-        if isinstance(value, Layout):
-            return value.lua(found[2])
-        return f'"{value}"' if isinstance(value, str) else str(int(value))
-
-    return _LAYOUT.sub(literal, source)

@@ -33,6 +33,6 @@ class _Collector:
         running = GaugeMetricFamily(name("running"), "1 while the policy decides", labels=labels)
         for compiled, head, *_ in self._views:
             decisions.add_metric([compiled.name], head.decisions)
-            rewards.add_metric([compiled.name], head.outcomes)
+            rewards.add_metric([compiled.name], head.rewards)
             running.add_metric([compiled.name], compiled.state.state == "running")
         yield from (decisions, rewards, running)

@@ -13,7 +13,9 @@ local credit = {}
 -- the results in doubt for good.
 local BELIEVED = 10
 
-local function within(range, value) return max(range.min, min(value, range.max)) end
+local function within(range, value)
+  return value < range.min and range.min or value > range.max and range.max or value
+end
 
 local function believed(range, gain)
   local most = BELIEVED * (range.max - range.min)
@@ -41,21 +43,18 @@ local function note_capping(decision, metric, range, old, new)
 end
 
 local function restate(decision, metric, range, old, new)
-  local position = decision.position
-  local first_slot = decision.number - max(position - 1, 0)
-  decision.eligible = attachments.referred(LAYOUT.ELIGIBLE, first_slot) or 0
-  local config = experiment.config
+  local config, number, position = experiment.config, decision.number, decision.position
+  decision.first_slot = position > 1 and number - position + 1 or number
+  decision.eligible = attachments.referred(LAYOUT.ELIGIBLE, decision.first_slot) or 0
   local counted = config.catalog and require("store.lua.catalog.counts") or counts
   counted.credit(decision, metric, old and old - range.default, new - range.default,
     config.rules.half_life)
   head.outcomes = head.outcomes + 1
   if metric > 0 then return end
-  decision.reward = new
-  log.write(decision)
+  head.rewards = head.rewards + 1
+  log.set_reward(number, new)
   if decision.pool ~= LAYOUT.POLICY or config.catalog then return end
-  if experiment.config.has_model then
-    require("store.lua.records.revisions").rewarded(decision.number, new)
-  end
+  if config.has_model then require("store.lua.records.revisions").rewarded(number, new) end
   local seat = experiment.seat_for_learning(decision.arm)
   experiment.learner.learn(seat, decision.segment, position, decision.time / 1000, new,
     head.now / 1000, old)
@@ -88,22 +87,23 @@ function credit.add(command, decision)
     return credit.late(command, decision.arm, decision)
   end
   local range, value = range_of(command), command.value
-  local event = { metric = command.metric or 0, id = command.event or 0, value = value }
-  local held = events.read(decision, event.metric, event.id)
+  local metric, id = command.metric or 0, command.event or 0
+  local held = events.read(decision, metric, id)
   if held.seen then
-    local added = event.id == 0 and addition(range, held.sum, value) or 0
-    if added ~= 0 then lose(decision.arm, LAYOUT.REPEATED, event.metric, nil, added) end
+    local added = id == 0 and addition(range, held.sum, value) or 0
+    if added ~= 0 then lose(decision.arm, LAYOUT.REPEATED, metric, nil, added) end
     return "duplicate"
   end
   if command.problem or held.full then
-    lose(decision.arm, LAYOUT.OUT_OF_RANGE, event.metric, nil,
+    lose(decision.arm, LAYOUT.OUT_OF_RANGE, metric, nil,
       believed(range, value - range.default))
     return command.problem and "refused" or "too_many_events"
   end
   local sum = (held.sum or 0) + value
-  events.add(decision, held, event, sum ~= within(range, sum))
-  note_capping(decision, event.metric, range, held.sum, sum)
-  restate(decision, event.metric, range, held.sum and within(range, held.sum), within(range, sum))
+  local old, new = held.sum and within(range, held.sum), within(range, sum)
+  events.add(decision, held, metric, id, value, sum ~= new)
+  if sum ~= new or held.sum ~= old then note_capping(decision, metric, range, held.sum, sum) end
+  restate(decision, metric, range, old, new)
   return "counted"
 end
 

@@ -2,38 +2,44 @@
 local head, log = require("store.lua.records.head"), require("store.lua.records.log")
 local counts, periods = require("store.lua.records.counts"), require("store.lua.records.periods")
 local experiment = require("store.lua.records.experiment")
-local ticket, unpack = LAYOUT.TICKET.pack, struct.unpack
+local unpack = struct.unpack
 
 local UNKNOWN = 0 / 0
 local nonces, nonce_at = ARGV[3], 1
-local decision = {}
+local period, slice, past -- of the decisions before number `past`
+require("store.lua.records.hash").on_open(function() past = 0 end)
 
-local function note_eligible(command, number)
-  require("store.lua.records.attachments").refer(LAYOUT.ELIGIBLE, number, command.eligible_set)
-  require("store.lua.records.eligible_sets").use(command.eligible_set, experiment.config.arms,
-    command.eligible, head.period, head.period_ends)
+local function attach(command, number)
+  if command.eligible_set then
+    require("store.lua.records.attachments").refer(LAYOUT.ELIGIBLE, number, command.eligible_set)
+    require("store.lua.records.eligible_sets").use(command.eligible_set, experiment.config.arms,
+      command.eligible, period, head.period_ends)
+  end
+  if command.context then
+    require("store.lua.records.contexts")(number, command.shape, command.context)
+  end
 end
 
 -- `arm` is an id. Returns the decision's ticket and its number.
 return function(command, arm, probability, pool, position)
-  local config = experiment.config
-  local catalog = config.catalog and require("store.lua.catalog.counts")
-  decision.period = catalog and catalog.period() or periods.for_decision(config, position > 1)
-  decision.time, decision.arm, decision.segment = head.now, arm, command.segment or 0
-  decision.position, decision.pool, decision.eligible = position, pool, command.eligible_set or 0
-  decision.probability, decision.reward = probability or UNKNOWN, UNKNOWN
-  decision.nonce, nonce_at = unpack("<I6", nonces, nonce_at)
-  local number = log.append(decision)
-  decision.number = number
-  if catalog then
-    catalog.pull(decision, command.exposures[math.max(position, 1)], config.rules.half_life)
+  local config, number, segment = experiment.config, head.next, command.segment or 0
+  local eligible, nonce = command.eligible_set, unpack("<I6", nonces, nonce_at)
+  probability, nonce_at = probability or UNKNOWN, nonce_at + 6
+  if config.catalog then
+    local catalog = require("store.lua.catalog.counts")
+    period = catalog.period()
+    catalog.pull({ arm = arm, segment = segment, pool = pool },
+      command.exposures[math.max(position, 1)], config.rules.half_life)
   else
-    counts.pull(decision)
+    if number >= past and position <= 1 then period, slice, past = periods.for_next(config) end
+    counts.pull(period, slice, arm, segment, position, pool, eligible or 0, probability)
   end
+  log.append(LAYOUT.DECISION.pack({
+    time = head.now, arm = arm, segment = segment, position = position, pool = pool,
+    period = period, probability = probability, nonce = nonce, reward = UNKNOWN,
+  }))
+  head.decisions = head.decisions + 1
   if pool == LAYOUT.HOLDOUT then head.held_out = head.held_out + 1 end
-  if command.eligible_set and position <= 1 then note_eligible(command, number) end
-  if command.context and position <= 1 then
-    require("store.lua.records.contexts")(number, command.shape, command.context)
-  end
-  return ticket(decision), number
+  if (eligible or command.context) and position <= 1 then attach(command, number) end
+  return LAYOUT.TICKET.pack({ arm = arm, number = number, nonce = nonce }), number
 end

@@ -3,11 +3,12 @@ local head, log = require("store.lua.records.head"), require("store.lua.records.
 local experiment, credit = require("store.lua.records.experiment"), require("serving.lua.credit")
 
 local LOOK_BACK = 100 -- of one id's decisions, which bounds the work for one outcome
+local found = {} -- reused, since a table for each reward would cost more than its counting
 
 local function by_id(command)
   local number = command.number or 0
   if number < head.base then return "before_reset" end
-  local decision = log.read(number)
+  local decision = log.read(number, found)
   local forged = number >= head.next or not command.arm or command.arm > experiment.config.arms_ever
     or decision and (decision.nonce ~= command.nonce or decision.arm ~= command.arm)
   if forged then return "unknown_decision" end

@@ -34,11 +34,13 @@ local REFUSALS = {
 }
 local steps = {}
 
-local function carry_out(command)
-  local name = command.step or "select"
-  local step = steps[name] or STEPS[name]()
-  steps[name] = step
-  if not command.request then return step(command) end
+local function step_for(name)
+  steps[name] = STEPS[name]()
+  return steps[name]
+end
+
+-- A command with a request id runs once, and its repeats get the first answer.
+local function once(step, command)
   local requests = require("store.lua.records.requests")
   local answer = requests.get(command.request, command.body)
   if answer then return answer end
@@ -57,8 +59,12 @@ local function serve(key, version, config, commands, before_values)
       command.context = ARGV[before_values + command.context]
       command.shape = ARGV[before_values + command.shape]
     end
-    answers[i] = carry_out(command)
-    if not answers[i] or memory.rows_read > MOST_ROWS then break end
+    local name = command.step or "select"
+    local step = steps[name] or step_for(name)
+    local answer
+    if command.request then answer = once(step, command) else answer = step(command) end
+    answers[i] = answer
+    if not answer or memory.rows_read > MOST_ROWS then break end
   end
   head.commit()
   return answers

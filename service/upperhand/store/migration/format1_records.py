@@ -99,9 +99,10 @@ class Converter:
         old = _HEAD.unpack(self._get([b"head"])[0])
         totals = [cell for cell in self._rows(0) if cell["pool"] < layout.LATE]
         old["held_out"] = sum(cell["pulls"] for cell in totals if cell["pool"] == layout.HOLDOUT)
-        old["outcomes"] = sum(cell["rewards"] for cell in totals)
+        old["outcomes"] = old["rewards"] = sum(cell["rewards"] for cell in totals)
         changes = {"dropped": old["folded"], "period_ends": 0, "snapshot_ends": 0}
-        return [Step({b"head": layout.HEAD.pack(**old | changes)})]
+        attached = (layout.USER_ID + layout.ELIGIBLE).encode()
+        return [Step({b"head": layout.HEAD.pack(**old | changes), b"attached": attached})]
 
     def _map(self, fields: Sequence[bytes], convert: Callable[[bytes], bytes]) -> list[Step]:
         texts = (b"".join(_entries(text, convert)) for text in self._get(fields))

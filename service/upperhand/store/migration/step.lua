@@ -28,6 +28,7 @@ end
 for _, old in ipairs(work.cells or {}) do
   local cell = require("store.lua.records.counts")
     .change(old.period, old.arm, old.segment, old.position, old.pool, 0, 0, old.eligible)
+  cell.total = nil -- format 1 has its own totals, which also cover the folded periods
   cell.pulls, cell.rewards, cell.gain, cell.squares = old.pulls, old.rewards, old.gain, old.squares
 end
 

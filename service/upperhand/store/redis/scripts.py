@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from upperhand.policies.bundle import bundle, source_of
-from upperhand.store import layout
+from upperhand.store.inlining import inline
 
 _FLAGS = re.compile(r"^-- Flags: (.*)$", re.MULTILINE)
 
@@ -36,6 +36,6 @@ def program(name: str, in_memory: bool) -> Program:
         # With this line, Redis refuses a script whole when it is full or a replica.
         flags = _FLAGS.search(source_of(module))
         first = f"#!lua flags={flags[1]}\n" if flags else "#!lua\n"
-    source = first + layout.expand(bundle(module))
+    source = first + inline(bundle(module))
     digest = hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
     return Program(source, digest, writes="no-writes" not in source.partition("\n")[0])

@@ -30,9 +30,9 @@ local function touch(id, half_life)
   return record
 end
 
--- Notes a decision, as `periods.for_decision` does. Its period is one that is never folded.
+-- Notes a decision, as `periods.for_next` does. Its period is one that is never folded.
 function catalog.period()
-  head.last_at, head.decisions = head.now, head.decisions + 1
+  head.last_at = head.now
   return 1
 end
 

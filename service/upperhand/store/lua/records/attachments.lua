@@ -1,8 +1,15 @@
 -- What only some decisions have. `letter` is the kind, one of those in store/layout.py.
 local hash, log = require("store.lua.records.hash"), require("store.lua.records.log")
-local pack, unpack, sub = LAYOUT.ATTACHMENT.pack, LAYOUT.ATTACHMENT.unpack, string.sub
+local unpack, sub = LAYOUT.ATTACHMENT.unpack, string.sub
 local CHUNK, field = LAYOUT.CHUNK, log.field
-local attachments, header = {}, {}
+local attachments, header, used = {}, {}, nil
+hash.on_open(function() used = {} end)
+
+-- The field "attached" lists the kinds that have been used, so that the others cost no reads.
+local function is_used(letter)
+  if used[letter] == nil then used[letter] = string.find(hash.get("attached"), letter) ~= nil end
+  return used[letter]
+end
 
 -- Where a decision's entry starts in `text`, where its value does, and where the next entry does.
 local function find(text, number)
@@ -16,6 +23,7 @@ local function find(text, number)
 end
 
 function attachments.get(letter, number)
+  if not is_used(letter) then return end
   local text = hash.get(field(letter, number))
   local at, value_at, past = find(text, number)
   return at and sub(text, value_at, past - 1)
@@ -23,9 +31,13 @@ end
 
 -- For a decision that has none of this kind yet.
 function attachments.add(letter, number, value)
+  if not used[letter] and not is_used(letter) then
+    hash.set("attached", hash.get("attached") .. letter)
+    used[letter] = true
+  end
   local name = field(letter, number)
-  header.slot, header.length = number % CHUNK, #value
-  hash.set(name, hash.get(name) .. pack(header) .. value)
+  local before = LAYOUT.ATTACHMENT.pack({ slot = number % CHUNK, length = #value })
+  hash.set(name, hash.get(name) .. before .. value)
 end
 
 function attachments.remove(letter, number)

@@ -18,11 +18,13 @@ local function span_of(count)
   return ldexp(0.5, exponent)
 end
 
--- The field that holds the entry with this spread, if there is one.
-function buckets.locate(prefix, state, spread)
-  local span = span_of(state.buckets)
-  local bucket = spread % (2 * span)
-  return field(prefix, bucket < state.buckets and bucket or bucket - span)
+-- The field that holds the entry with this key, if there is one.
+function buckets.locate(prefix, state, kind, key)
+  local count = state.buckets
+  if count == 1 then return field(prefix, 0) end
+  local span = span_of(count)
+  local bucket = kind.spread(key, 1) % (2 * span)
+  return prefix .. pack("<I4", bucket < count and bucket or bucket - span)
 end
 
 -- The entries that `keep(text, at)` accepts, the others, and how many those are.

@@ -2,14 +2,13 @@
 -- A call's changes are added up by cell, and each cell is then read and written once.
 local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
 local buckets, periods = require("store.lua.records.buckets"), require("store.lua.records.periods")
-local pack_key = LAYOUT.CELL_KEY.pack
-local pack_counts, unpack_counts = LAYOUT.CELL_COUNTS.pack, LAYOUT.CELL_COUNTS.unpack
+local unpack_counts = LAYOUT.CELL_COUNTS.unpack
 local sub, find = string.sub, string.find
 
 local KEY_SIZE, SIZE = LAYOUT.CELL_KEY.size, LAYOUT.CELL.size
 local PRIME, MIX = 1000000007, 48271 -- their product is exact in a double
-local counts, found, changes = {}, nil, nil
-hash.on_open(function() found, changes = {}, {} end)
+local counts, found, changes, latest, latest_rows = {}, nil, nil, nil, nil
+hash.on_open(function() found, changes, latest = {}, {}, nil end)
 
 local KIND = {
   length = function() return SIZE end,
@@ -27,37 +26,32 @@ local function prefix_of(period) return "c" .. struct.pack("<I4", period) end
 -- The fields that hold a period's cells, in order.
 function counts.field(period, bucket) return buckets.field(prefix_of(period), bucket) end
 
-local function branch(tree, key)
-  tree[key] = {}
-  return tree[key]
-end
-
--- What this call adds to a cell. It is found through a tree, since no double holds a whole key.
+-- What this call adds to a cell. A period's cell also adds to its arm's total, but for the weights.
 local function change(period, arm, segment, position, pool, metric, slice, eligible)
-  local stratum = ((period * 256 + metric) * 16 + pool) * 128 + position
-  local part = segment * 256 + slice
-  local level = found[stratum] or branch(found, stratum)
-  level = level[eligible] or branch(level, eligible)
-  level = level[part] or branch(level, part)
-  local cell = level[arm]
-  if not cell then
-    cell = {
-      period = period, arm = arm, segment = segment, position = position, pool = pool,
-      metric = metric, slice = slice, eligible = eligible,
-      pulls = 0, rewards = 0, gain = 0, squares = 0,
-    }
-    level[arm], changes[#changes + 1] = cell, cell
+  local key = LAYOUT.CELL_KEY.pack({
+    arm = arm, segment = segment, position = position, pool = pool, metric = metric, slice = slice,
+    eligible = eligible,
+  })
+  local cells = found[period] or {}
+  local cell = cells[key]
+  if cell then return cell end
+  cell = { period = period, key = key, pulls = 0, rewards = 0, gain = 0, squares = 0 }
+  found[period], cells[key], changes[#changes + 1] = cells, cell, cell
+  if period > 0 and pool < LAYOUT.WEIGHTS then
+    cell.total = change(0, arm, 0, 0, pool, metric, 0, 0)
   end
   return cell
 end
 counts.change = change
 
--- A decision's own cell, and its arm's total. A decision is its record in the log, with its
--- `number` and the id of its `eligible` set.
-local function cells_of(decision, metric)
-  local arm, pool = decision.arm, decision.pool
-  return change(decision.period, arm, decision.segment, decision.position, pool, metric,
-    periods.slice_of(decision), decision.eligible), change(0, arm, 0, 0, pool, metric, 0, 0)
+-- The same, quicker for a run of plain decisions in one slice.
+local function change_in_run(period, arm, segment, position, pool, metric, slice, eligible)
+  if segment + position + pool + metric + eligible > 0 then
+    return change(period, arm, segment, position, pool, metric, slice, eligible)
+  end
+  if latest ~= period * 256 + slice then latest, latest_rows = period * 256 + slice, {} end
+  latest_rows[arm] = latest_rows[arm] or change(period, arm, 0, 0, 0, 0, slice, 0)
+  return latest_rows[arm]
 end
 
 local function restate(cell, old, new)
@@ -69,36 +63,37 @@ counts.restate = restate
 
 -- 1 / its probability, if its period is weighted. A lower slot's probability is conditional on
 -- the slots above, so it cannot stand for all visitors.
-local function weight_of(decision)
-  return periods.get(decision.period).slice_size == 0 and decision.pool == LAYOUT.POLICY
-    and decision.position <= 1 and decision.probability > 0 and 1 / decision.probability
+local function weight_of(period, pool, position, probability)
+  return period.slice_size == 0 and pool == LAYOUT.POLICY and position <= 1 and probability > 0
+    and 1 / probability
 end
 
-local function weighted(decision, pool, metric)
-  return change(decision.period, decision.arm, decision.segment, decision.position, pool, metric,
-    0, decision.eligible)
-end
-
-function counts.pull(decision)
-  local cell, total = cells_of(decision, 0)
-  cell.pulls, total.pulls = cell.pulls + 1, total.pulls + 1
-  local weight = weight_of(decision)
-  if weight then restate(weighted(decision, LAYOUT.WEIGHTS, 0), nil, weight) end
-end
-
--- A decision's gain on `metric` goes from `old`, which is nil if it had none, to `new`.
-function counts.credit(decision, metric, old, new)
-  local cell, total = cells_of(decision, metric)
-  restate(cell, old, new)
-  restate(total, old, new)
-  local weight = weight_of(decision)
-  if not weight then return end
-  restate(weighted(decision, LAYOUT.WEIGHTED_GAINS, metric), old and old * weight, new * weight)
-  local twice = weight * weight
-  restate(weighted(decision, LAYOUT.TWICE_WEIGHTED_GAINS, metric), old and old * twice, new * twice)
-  if metric == 0 and not old then
-    restate(weighted(decision, LAYOUT.REWARDED_WEIGHTS, 0), nil, weight)
+function counts.pull(period, slice, arm, segment, position, pool, eligible, probability)
+  local cell = change_in_run(period, arm, segment, position, pool, 0, slice, eligible)
+  cell.pulls = cell.pulls + 1
+  local weight = slice == 0 and weight_of(periods.get(period), pool, position, probability)
+  if weight then
+    restate(change(period, arm, segment, position, LAYOUT.WEIGHTS, 0, 0, eligible), nil, weight)
   end
+end
+
+-- A decision's gain on `metric` goes from `old`, which is nil if it had none, to `new`. The
+-- decision is its record in the log, with its `first_slot` and the id of its `eligible` set.
+function counts.credit(decision, metric, old, new)
+  local number, arm, segment = decision.period, decision.arm, decision.segment
+  local position, pool, eligible = decision.position, decision.pool, decision.eligible
+  local period = periods.get(number)
+  local slice = periods.slice_of(period, decision.first_slot)
+  restate(change_in_run(number, arm, segment, position, pool, metric, slice, eligible), old, new)
+  local weight = weight_of(period, pool, position, decision.probability)
+  if not weight then return end
+  local function weigh(kind, factor, was, is)
+    local cell = change(number, arm, segment, position, kind, metric, 0, eligible)
+    restate(cell, was and was * factor, is * factor)
+  end
+  weigh(LAYOUT.WEIGHTED_GAINS, weight, old, new)
+  weigh(LAYOUT.TWICE_WEIGHTED_GAINS, weight * weight, old, new)
+  if metric == 0 and not old then weigh(LAYOUT.REWARDED_WEIGHTS, weight, nil, 1) end
 end
 
 -- The same for a gain that was not counted. `cause` is one of the pools for lost rewards.
@@ -107,24 +102,33 @@ function counts.lose(arm, cause, metric, old, new)
   restate(change(0, arm, 0, 0, cause, metric, 0, 0), old, new)
 end
 
+local function add(to, cell)
+  to.pulls, to.rewards = to.pulls + cell.pulls, to.rewards + cell.rewards
+  to.gain, to.squares = to.gain + cell.gain, to.squares + cell.squares
+end
+
 local function store(cell, stored)
-  local period, prefix, key = periods.get(cell.period), prefix_of(cell.period), pack_key(cell)
-  local name = buckets.locate(prefix, period, KIND.spread(key, 1))
+  local period, prefix, key = periods.get(cell.period), prefix_of(cell.period), cell.key
+  local name = buckets.locate(prefix, period, KIND, key)
   local text = hash.get(name)
   local at = find(text, key, 1, true)
   while at and at % SIZE ~= 1 do at = find(text, key, at + 1, true) end
-  if not at then
-    hash.set(name, text .. key .. pack_counts(cell))
-    return buckets.added(prefix, period, KIND)
+  if at then add(cell, (unpack_counts(text, at + KEY_SIZE, stored))) end
+  local packed = LAYOUT.CELL_COUNTS.pack({
+    pulls = cell.pulls, rewards = cell.rewards, gain = cell.gain, squares = cell.squares,
+  })
+  if at then
+    return hash.set(name, sub(text, 1, at + KEY_SIZE - 1) .. packed .. sub(text, at + SIZE))
   end
-  unpack_counts(text, at + KEY_SIZE, stored)
-  cell.pulls, cell.rewards = stored.pulls + cell.pulls, stored.rewards + cell.rewards
-  cell.gain, cell.squares = stored.gain + cell.gain, stored.squares + cell.squares
-  hash.set(name, sub(text, 1, at + KEY_SIZE - 1) .. pack_counts(cell) .. sub(text, at + SIZE))
+  hash.set(name, text .. key .. packed)
+  buckets.added(prefix, period, KIND)
 end
 
 hash.on_commit(function()
   local stored = LAYOUT.CELL_COUNTS.blank
+  for i = 1, #changes do
+    if changes[i].total then add(changes[i].total, changes[i]) end
+  end
   for i = 1, #changes do store(changes[i], stored) end
   periods.flush()
 end)

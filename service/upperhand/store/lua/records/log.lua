@@ -1,21 +1,27 @@
 -- The decision log: both the pending decisions and the export.
 local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
-local pack, unpack = LAYOUT.DECISION.pack, LAYOUT.DECISION.unpack
-local sub, floor = string.sub, math.floor
+local unpack, with_reward = LAYOUT.DECISION.unpack, LAYOUT.DECISION.set.reward
 
 local SIZE, CHUNK = LAYOUT.DECISION.size, LAYOUT.CHUNK
 local log = {}
 local fresh, from -- the records made in this call, from number `from`
 hash.on_open(function() fresh, from = {}, head.next end)
 
-local function field(letter, number) return letter .. struct.pack("<I6", floor(number / CHUNK)) end
+local named_chunk, chunk_name -- the latest, since decisions mostly come in runs
+
+local function field(letter, number)
+  local chunk = number - number % CHUNK
+  if chunk ~= named_chunk then
+    named_chunk, chunk_name = chunk, struct.pack("<I6", chunk / CHUNK)
+  end
+  return letter .. chunk_name
+end
 log.field = field
 
--- Returns the decision's number.
-function log.append(decision)
+-- Takes a packed DECISION, as number `head.next`.
+function log.append(record)
   local number = head.next
-  head.next, fresh[number - from + 1] = number + 1, pack(decision)
-  return number
+  head.next, fresh[number - from + 1] = number + 1, record
 end
 
 hash.on_commit(function()
@@ -29,28 +35,25 @@ hash.on_commit(function()
   end
 end)
 
--- A decision with its `number`, or nothing if it is not kept.
-function log.read(number)
+-- A decision with its `number`, or nothing if it is not kept. It fills `into`, if that is given.
+function log.read(number, into)
   if number < head.first or number >= head.next then return end
   local decision
   if number >= from then
-    decision = unpack(fresh[number - from + 1], 1)
+    decision = unpack(fresh[number - from + 1], 1, into)
   else
-    decision = unpack(hash.get(field("d", number)), number % CHUNK * SIZE + 1)
+    decision = unpack(hash.get(field("d", number)), number % CHUNK * SIZE + 1, into)
   end
   decision.number = number
   return decision
 end
 
--- Stores a decision that was read and changed.
-function log.write(decision)
-  local number = decision.number
+function log.set_reward(number, reward)
   if number >= from then
-    fresh[number - from + 1] = pack(decision)
+    fresh[number - from + 1] = with_reward(fresh[number - from + 1], 1, reward)
   else
-    local name, before = field("d", number), number % CHUNK * SIZE
-    local text = hash.get(name)
-    hash.set(name, sub(text, 1, before) .. pack(decision) .. sub(text, before + SIZE + 1))
+    local name = field("d", number)
+    hash.set(name, with_reward(hash.get(name), number % CHUNK * SIZE + 1, reward))
   end
 end
 

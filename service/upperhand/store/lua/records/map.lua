@@ -1,7 +1,7 @@
 -- Makes a map from digests to a time and a value, whose old entries can be swept away.
 local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
 local buckets = require("store.lua.records.buckets")
-local pack, unpack = LAYOUT.MAP_ENTRY.pack, LAYOUT.MAP_ENTRY.unpack
+local unpack, length_of = LAYOUT.MAP_ENTRY.unpack, LAYOUT.MAP_ENTRY.get.length
 local sub, find = string.sub, string.find
 
 local DIGEST = LAYOUT.DIGEST_SIZE
@@ -11,7 +11,7 @@ local entry = {}
 
 local KIND = {
   spread = function(text, at) return struct.unpack("<I6", text, at) % PRIME end,
-  length = function(text, at) return HEADER + unpack(text, at + DIGEST, entry).length end,
+  length = function(text, at) return HEADER + length_of(text, at + DIGEST) end,
 }
 
 return function(letter)
@@ -29,7 +29,7 @@ return function(letter)
 
   local function locate(digest)
     if not state then load() end
-    asked, name = digest, buckets.locate(letter, state, KIND.spread(digest, 1))
+    asked, name = digest, buckets.locate(letter, state, KIND, digest)
     text = hash.get(name)
     at = find(text, digest, 1, true)
   end
@@ -47,10 +47,10 @@ return function(letter)
 
   function map.put(digest, time, value)
     if asked ~= digest then locate(digest) end
-    entry.time, entry.length, asked = time, #value, nil
-    local packed = digest .. pack(entry) .. value
-    if at then return replace(packed) end
-    hash.set(name, text .. packed)
+    asked = nil
+    local header = LAYOUT.MAP_ENTRY.pack({ time = time, length = #value })
+    if at then return replace(digest .. header .. value) end
+    hash.set(name, text .. digest .. header .. value)
     buckets.added(letter, state, KIND)
     changed = true
   end

@@ -6,10 +6,14 @@ local MOST_CELLS = 50000 -- bounds the memory that folding one period takes
 local SLICES, SMALLEST_SLICE, SLICE_FOR_EACH_ARM, LAST_SLICE = 16, 32, 16, 255
 local max, rule = math.max, {}
 
+-- The most decisions that a period takes, if it opens after `decisions`.
+function rule.capacity(decisions, arms)
+  return max(SMALLEST, FOR_EACH_ARM * arms, math.ceil(decisions / (GROWTH - 1)))
+end
+
 -- The period has `size` decisions in `cells` cells; there are `decisions` in all, and `arms`.
 function rule.is_full(size, cells, decisions, arms)
-  return size >= SMALLEST and size >= FOR_EACH_ARM * arms and size * GROWTH >= decisions
-    or cells >= MOST_CELLS
+  return size >= rule.capacity(decisions - size, arms) or cells >= MOST_CELLS
 end
 
 -- The decisions in each slice of a period that opens after `decisions`.

@@ -5,7 +5,6 @@ local periods, loaded = {}, nil
 hash.on_open(function() loaded = {} end)
 
 local function field(number) return "p" .. struct.pack("<I4", number) end
-periods.field = field
 
 -- The fields of PERIOD in store/layout.py. Changes to them are stored.
 local function get(number)
@@ -39,25 +38,26 @@ local function open(config)
     .use(config.enabled, config.arms, config.candidates, head.period, head.period_ends)
 end
 
--- The period of the decision that is about to be logged. `goes_on` keeps a ranking in one period.
-function periods.for_decision(config, goes_on)
+-- The period and slice of the next decision, and a number up to which later ones share them.
+function periods.for_next(config)
   if head.last_at > head.now then periods.mend_clock() end
-  local period = loaded[head.period] or get(head.period)
-  if not goes_on and (head.now >= head.period_ends
-    or rule.is_full(head.next - period.first, period.size, head.decisions, config.listed)) then
+  local period = get(head.period)
+  local size = head.next - period.first
+  if head.now >= head.period_ends or rule.is_full(size, period.size, head.decisions, config.listed)
+  then
     open(config)
-    period = loaded[head.period]
+    period, size = get(head.period), 0
   end
-  period.last_at, head.last_at, head.decisions = head.now, head.now, head.decisions + 1
-  return head.period
+  period.last_at, head.last_at = head.now, head.now
+  local room, width = rule.capacity(head.decisions - size, config.listed) - size, period.slice_size
+  if width == 0 then return head.period, 0, head.next + room end
+  return head.period, rule.slice(size, width), head.next + math.min(room, width - size % width)
 end
 
 -- A ranking's slots are all in the slice of the first.
-function periods.slice_of(decision)
-  local period, position = loaded[decision.period] or get(decision.period), decision.position
+function periods.slice_of(period, first_slot)
   if period.slice_size == 0 then return 0 end
-  local number = position > 1 and decision.number - position + 1 or decision.number
-  return rule.slice(number - period.first, period.slice_size)
+  return rule.slice(first_slot - period.first, period.slice_size)
 end
 
 function periods.flush()

@@ -5,14 +5,14 @@
 local head = require("store.lua.records.head")
 local map = require("store.lua.records.map")("u")
 local attachments = require("store.lua.records.attachments")
-local pack, unpack = LAYOUT.USER.pack, LAYOUT.USER.unpack
+local unpack = LAYOUT.USER.unpack
 local users = { remove = map.remove }
 
 local function read(value)
   local user, past = unpack(value, 1)
   user.held, user.deferred = user.flags % 2 == 1, user.flags % 4 >= 2
   if past <= #value then return LAYOUT.USER_DETAIL.unpack(value, past, user) end
-  user.latest, user.diverted_at, user.probability = user.number, 0, 0
+  user.latest, user.diverted_at = user.number, 0
   return user
 end
 
@@ -27,15 +27,16 @@ end
 -- Someone with no arm and no decision yet.
 function users.new(digest)
   return {
-    digest = digest, since = head.now, number = 0, arm = 0, flags = 0, held = false,
-    latest = 0, diverted_at = 0, probability = 0,
+    digest = digest, since = head.now, number = 0, arm = 0, held = false, deferred = false,
+    latest = 0, diverted_at = 0,
   }
 end
 
 function users.put(user)
-  user.flags = (user.held and 1 or 0) + (user.deferred and 2 or 0)
-  local value = pack(user)
+  local flags = (user.held and 1 or 0) + (user.deferred and 2 or 0)
+  local value = LAYOUT.USER.pack({ number = user.number, arm = user.arm, flags = flags })
   if user.latest ~= user.number or user.diverted_at > 0 or user.deferred then
+    user.probability = user.probability or 0
     value = value .. LAYOUT.USER_DETAIL.pack(user)
   end
   map.put(user.digest, user.since, value)
