@@ -1,6 +1,7 @@
 """Reads a run's results after every period, and holds them against the truth."""
 
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,29 +31,43 @@ def claims(run, look):
     return named | ({(found.settled.leader - 1, None)} if found.settled.won else set())
 
 
-def close_looks(run, arms):
-    """The looks at which one of `arms`, as (arm, kind), could be named. Skipping the rest saves
-    most of the study's time, and misses nothing: no log e-value exceeds z² / 2."""
-    periods, looks = run.evidence(run.looks).periods, run.looks
-    comparer = Comparer(run.experiment, EMPTY, periods, looks)
+def by_look(experiment, periods):
+    """A function from an anchor, and a kind of visitor or None, to its contrast at every look.
+
+    The contrast has looks × sides columns. It allows for nothing but chance, so its z is never less
+    than the service's, and no log e-value exceeds z² / 2.
+    """
+    looks = len(periods.start)
+    comparer = Comparer(experiment, EMPTY, periods, looks)
     groups, sides = comparer.groups, len(comparer.arms)
     apart = [replace(s, group=s.period * len(groups) + s.group) for s in comparer.strata[True]]
     nothing = np.zeros(looks * sides)
-    bare = Scale(comparer.reward.reach, 1e-9, 0, 0, 1e99, nothing, nothing)  # allows for nothing
-    close = np.zeros(looks, bool)
-    for anchor in {arm for arm, _ in arms}:
+    bare = Scale(comparer.reward.reach, 1e-9, 0, 0, 1e99, nothing, nothing)
+
+    @cache
+    def comparison(anchor):
         anchors = np.full(looks * len(groups), anchor + 1)
         fields = sum(pairs.compare(each, anchors, bare.reach) for each in apart)
         fields = fields.reshape(-1, looks, len(groups), sides).cumsum(axis=1)
-        fields = fields.swapaxes(1, 2).reshape(-1, len(groups), looks * sides)
-        for kind in (kind for arm, kind in arms if arm == anchor):
-            own = slice(None) if kind is None else groups >> SEGMENT_SHIFT == kind + 1
-            if not len(groups[own]):
-                continue
-            contrast = combine(fields[:, own], groups[own], bare)
-            beaten = contrast.z > np.sqrt(2 * np.log(run.world.arms / ALPHA))
-            beaten |= (contrast.traffic == 0) & (kind is not None)
-            close |= np.delete(beaten.reshape(looks, -1), [0, anchor + 1], axis=1).all(axis=1)
+        return fields.swapaxes(1, 2).reshape(-1, len(groups), looks * sides)
+
+    def contrast(anchor, kind=None):
+        own = slice(None) if kind is None else groups >> SEGMENT_SHIFT == kind + 1
+        return combine(comparison(anchor)[:, own], groups[own], bare)
+
+    return contrast
+
+
+def close_looks(run, arms):
+    """The looks at which one of `arms`, as (arm, kind), could be named. Skipping the rest saves
+    most of the study's time, and misses nothing."""
+    contrasts = by_look(run.experiment, run.evidence(run.looks).periods)
+    close = np.zeros(run.looks, bool)
+    for arm, kind in arms:
+        contrast = contrasts(arm, kind)
+        beaten = contrast.z > np.sqrt(2 * np.log(run.world.arms / ALPHA))
+        beaten |= (contrast.traffic == 0) & (kind is not None)
+        close |= np.delete(beaten.reshape(run.looks, -1), [0, arm + 1], axis=1).all(axis=1)
     return (1 + np.flatnonzero(close)).tolist()
 
 

@@ -65,6 +65,9 @@ class Run:
         luck[:, 0] = chance.random(len(luck))
         if world.skew:
             luck[:, 1] = chance.lognormal(0, world.skew, len(luck))
+        if world.orders:
+            kept = chance.binomial(chance.geometric(1 / world.orders, len(luck)), 0.8)
+            luck[:, 1] *= kept / (0.8 * world.orders)
         decisions = np.zeros((len(luck), 5))
 
         engine, play, rule, learner, memory = _lua()

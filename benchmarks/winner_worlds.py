@@ -22,6 +22,7 @@ class World(Struct, frozen=True):
     segmented: bool = False  # whether the experiment is told each visitor's kind
     max: float = 1
     skew: float = 0  # prices are multiplied by a log-normal with this sigma
+    orders: float = 0  # a buyer orders this often on average, and a fifth of orders are refunded
     change: float = 1  # all rates are multiplied by this ...
     change_within: int = 4000  # ... from a random visitor among the first so many
     cycle: int = 0  # ... or for half of every so many visitors

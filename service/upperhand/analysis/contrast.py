@@ -36,6 +36,7 @@ class Contrast:
 
     gap: Floats
     weight: Floats  # 0 if they never met
+    worth: Floats  # what the weight was multiplied by, for being noisier than plain decisions
     variance: Floats  # of the lead
     rise: Floats  # the size of its rare jumps up
     fall: Floats  # and down
@@ -94,7 +95,7 @@ def combine(comparison: Floats, groups: Ints, scale: Scale, by: int = EXPOSURE) 
     less, more = _unseen(fields, shares, scale)
     less += unmet * np.maximum(scale.usual + gap, 0) + np.maximum(-shift, 0)
     more += unmet * np.maximum(scale.usual - gap, 0) + np.maximum(shift, 0)
-    return Contrast(gap, weight, variance, rise, fall, less, more, stretch, traffic)
+    return Contrast(gap, weight, worth, variance, rise, fall, less, more, stretch, traffic)
 
 
 def _unseen(fields: Floats, shares: Floats, scale: Scale) -> tuple[Floats, Floats]:

@@ -66,7 +66,6 @@ def examine(evidence: Evidence) -> Findings:
     so_far = race(comparer, racing, settled=False)
     settled = race(comparer, racing, settled=True) if comparer.strata[False] else so_far
     judged = settled if settled.won else so_far
-    pulls = comparer.moments[False][0].sum(axis=0)
     lift = None
     if so_far.contrast.weight[so_far.leader] > 0:
         lift = confidence.interval(so_far.contrast.mirrored, so_far.scale)[:, so_far.leader]
@@ -79,7 +78,7 @@ def examine(evidence: Evidence) -> Findings:
         runners=runners,
         settled=settled,
         so_far=so_far,
-        guess=guess(so_far, runners, pulls) if pulls[runners].any() else None,
+        guess=guess(comparer, runners, so_far.leader),
         dropped=uncounted.dropped(evidence, comparer, judged),
         returning_rival=uncounted.returning(evidence, comparer, whole, judged),
         personal_lift=lift,

@@ -10,13 +10,15 @@ from statistics import NormalDist
 import numpy as np
 
 from upperhand.analysis.arrays import ratio
-from upperhand.analysis.winner import Race
+from upperhand.analysis.comparer import Comparer
+from upperhand.analysis.contrast import Contrast, combine
+from upperhand.analysis.scale import Scale
 from upperhand.model.evidence import Floats, Ints
 
 # Spreads between arms, which for 0-or-1 rewards are in log odds, and the belief in each: mostly
-# 15% to 50%, with long tails either way.
+# 25% to 70%, as between the headlines of Upworthy's tests, with long tails either way.
 _SPREADS = 2.0 ** np.arange(-6, 10, 0.5)[:, None]
-_LOG_BELIEFS = -1.5 * np.log1p((np.log(_SPREADS[:, 0] / 0.27) / 0.7) ** 2)
+_LOG_BELIEFS = -1.5 * np.log1p((np.log(_SPREADS[:, 0] / 0.4) / 0.55) ** 2)
 
 _Z = np.linspace(-8, 8, 801)
 _CDF = np.array([NormalDist().cdf(z) for z in _Z])
@@ -36,8 +38,17 @@ class Guess:
         return int(np.nanargmin(self.expected_loss))
 
 
-def guess(race: Race, runners: Ints, pulls: Floats) -> Guess:
-    mean, deviation = _posterior(race, runners, pulls)
+def guess(comparer: Comparer, runners: Ints, ahead: int) -> Guess | None:
+    """None without data. Gaps are measured from `ahead` or the busiest arm, whichever met more."""
+    moments = comparer.moments[False].sum(axis=1)
+    if not (pulls := moments[0])[runners].any():
+        return None
+    scale, contrasts = Scale.of(moments, comparer.reward.reach), {}
+    for arm in (int(runners[pulls[runners].argmax()]), ahead):
+        comparison = comparer.comparison(arm, settled=False)
+        contrasts[arm] = combine(comparison, comparer.groups, scale.against(arm))
+    anchor = max(contrasts, key=lambda arm: contrasts[arm].weight[runners].sum())
+    mean, deviation = _posterior(contrasts[anchor], scale, anchor, runners, pulls)
     top = np.argsort(-(mean + 3 * deviation))[:_CONTENDERS]
     top = np.append(top, np.argsort(-mean)[:_CONTENDERS])
     grid = np.unique(mean[top, None] + deviation[top, None] * _STEPS)
@@ -53,19 +64,25 @@ def guess(race: Race, runners: Ints, pulls: Floats) -> Guess:
     return Guess(*found)
 
 
-def _posterior(race: Race, runners: Ints, pulls: Floats) -> tuple[Floats, Floats]:
-    """Each runner's mean, measured from the race's leader, and its standard deviation."""
-    contrast, scale, leads = race.contrast, race.scale, runners == race.leader
+def _posterior(
+    contrast: Contrast, scale: Scale, anchor: int, runners: Ints, pulls: Floats
+) -> tuple[Floats, Floats]:
+    """Each runner's mean, measured from the anchor's, and its standard deviation."""
+    anchors = runners == anchor
     # Before any reward, as much variance as one would give.
     variance = max(scale.variance, scale.usual**2 / (pulls.sum() + 4))
-    weight = contrast.weight[runners] * ~leads
-    met, seen = weight > 0, -contrast.gap[runners] * ~leads
+    met, seen = (contrast.weight[runners] > 0) & ~anchors, -contrast.gap[runners] * ~anchors
+    # A guess leaves out the extra variance that a proof allows for, but not that of probability
+    # weights, under which the anchor has a weight of its own.
+    weight = (contrast.weight if contrast.weight[anchor] else contrast.weight / contrast.worth)[
+        runners
+    ]
     doubt = (contrast.less + contrast.more)[runners] / 2
-    noise = ratio(np.maximum(contrast.variance[runners], variance * weight), weight**2) + doubt**2
+    noise = ratio(variance * weight + scale.hidden[runners], weight**2) + doubt**2
 
-    # Every gap shares the leader's own noise, which is taken out of each and given to the leader.
-    own = min(variance / max(pulls[race.leader], 1), 0.9 * noise[met].min(initial=np.inf))
-    precision = np.where(leads, 1 / own, ratio(met * 1.0, noise - own))
+    # Every gap shares the anchor's own noise, which is taken out of each and given to the anchor.
+    own = min(variance / max(pulls[anchor], 1), 0.9 * noise[met].min(initial=np.inf))
+    precision = np.where(anchors, 1 / own, ratio(met * 1.0, noise - own))
 
     spread = (_SPREADS * variance / scale.usual) ** 2
     total = precision / (1 + spread * precision)  # of each arm's observed mean about the common one
