@@ -115,9 +115,25 @@ def test_a_damaged_model_leaves_auto_serving(local):
     assert {each["reason"] for each in experiment.selects(5)} == {"policy"}
 
 
+def test_a_trainer_that_keeps_failing_gives_way_to_auto_and_recovers(local, redis_url, caplog):
+    experiment = taught(local)
+    local.store.backend.call("HSET", layout.key(experiment.name), "model_tuning", "damaged")
+    with LocalApi(redis_url) as experiment.api:
+        experiment.api.advance(10)  # past the first trainer's lease
+        has_model = []
+        for _ in range(3):
+            compiled = experiment.api.store.experiments.load(experiment.name)
+            has_model.append(bool(experiment.api.store.models.get(compiled)))
+            assert experiment.select()["reason"] == "policy"
+            experiment.api.train()
+        assert has_model == [True, True, False]
+        assert arms_for(experiment) == "ABC"
+    assert caplog.text.count("Training failed") == 2
+
+
 def test_another_worker_takes_over_from_one_that_is_killed(redis_url):
     with Service(redis_url, workers=2) as service:
-        experiment = service.create(policy="contextual", half_life_seconds=3)
+        experiment = service.create(policy="contextual", half_life_seconds=0.7)
         eventually(lambda: visit(experiment, 60) > 0.9, seconds=60)
         (trainer,) = [worker for worker in service.workers if children(worker)]
         os.kill(trainer, signal.SIGKILL)

@@ -72,9 +72,10 @@ class Models:
     def forget_copies(self) -> None:
         self._copies = {}
 
-    def lease(self, compiled: Compiled, seconds: float) -> bool:
-        """Takes or renews the right to train. Each call below does nothing while another has it."""
-        return bool(self._step(compiled, "lease", round(seconds * 1000)))
+    def lease(self, compiled: Compiled, seconds: float) -> bytes | None:
+        """The right to train, which `news` and `publish` need: "taken", "renewed" or None."""
+        answer: bytes | None = self._step(compiled, "lease", round(seconds * 1000))
+        return answer
 
     def news(self, compiled: Compiled, from_revision: int) -> News | None:
         if not (reply := self._step(compiled, "news", from_revision)):

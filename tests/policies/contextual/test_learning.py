@@ -186,6 +186,13 @@ def test_a_stored_model_scores_alike_and_holds_no_visitor_s_text(random):
     assert (scores == trainer.model().scores(PHONE_AND_DESK)).all()
 
 
+def test_erasing_a_ranking_s_context_clears_all_its_slots_and_no_other():
+    trainer = Trainer()
+    logged(trainer, [b"ann", b"ann", b"bob", b"bob"], 1, 0, [1, 2, 1, 2])
+    trainer.history.erase_contexts(np.array([0, 99]), b"")
+    assert trainer.history.contexts == [b"", b"", b"bob", b"bob"]
+
+
 def test_logged_probabilities_are_the_true_ones(random):
     scores = np.tile(np.array([1, 3, BARRED, 3, 2], np.float32), (40_000, 1))
     places, chances = choose(scores, 2, 0.4, random)

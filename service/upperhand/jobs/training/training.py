@@ -68,8 +68,8 @@ class Training:
                 compiled = self._current(name) if monotonic() < subject.until else None
                 if not compiled:
                     del self._subjects[name]
-                elif self._store.models.lease(compiled, _LEASE):
-                    if not subject.reader:
+                elif lease := self._store.models.lease(compiled, _LEASE):
+                    if lease == b"taken" or not subject.reader:  # another may have trained since
                         subject.reader = Reader(self._store)
                         self._leased.set()
                 elif self._store.experiments.load(name) is compiled:  # so the lease is another's
@@ -105,7 +105,7 @@ class Training:
             self._store.experiments.load(name)
             return
         progress = self._process.teach(name, lesson, keep)
-        if progress.publication:
+        if progress.publication and subject.reader is reader:
             subject.failures = 0
             reader.refused = not self._store.models.publish(compiled, progress.publication)
         if lesson.pages or lesson.revisions:

@@ -3,16 +3,18 @@
 --
 -- Flags: allow-oom
 -- In:  skew, the version expected, the worker's token, a step below, and the step's arguments.
--- Out: nothing if the version is another, or another worker holds the lease. Else the step's reply.
+-- Out: nothing if the version is another, or the lease is not this worker's. Else the step's reply.
 local hash = require("store.lua.records.hash")
 if hash.get("version") ~= ARGV[2] then return end
 local head, revisions = require("store.lua.records.head"), require("store.lua.records.revisions")
 local token, steps = ARGV[3], {}
 local FIELDS_AT_ONCE = 200 -- of revisions: about a millisecond
 
+local ends, holder = string.match(hash.get("trainer"), "^(%d+) (.*)$")
+
 function steps.lease(duration)
   hash.set("trainer", string.format("%.0f %s", head.now + duration, token))
-  return 1
+  return holder == token and "renewed" or "taken"
 end
 
 -- The time, the head, then what `revisions.take` returns, with 0 for false.
@@ -36,9 +38,9 @@ function steps.close(...)
 end
 
 local LONGEST_LEASE = 60000 -- only a clock that ran ahead makes a longer one
-local ends, holder = string.match(hash.get("trainer"), "^(%d+) (.*)$")
 local held = holder and ends + 0 > head.now and ends - head.now < LONGEST_LEASE
-if held and holder ~= token and ARGV[4] ~= "close" then return end
-local reply = steps[ARGV[4]](unpack(ARGV, 5))
+local step = ARGV[4]
+if not (holder == token or step == "close" or step == "lease" and not held) then return end
+local reply = steps[step](unpack(ARGV, 5))
 head.commit()
 return reply
