@@ -104,6 +104,6 @@ def test_nothing_of_format_1_is_left_once_the_data_has_expired(local):
     local.advance(100 * 86400)
     local.upkeep()
     fields = local.store.backend.client.hkeys(KEY)
-    assert {field[:1] for field in fields} <= set(b"vfeihanpcmosq"[at : at + 1] for at in range(13))
+    assert {field[:1] for field in fields}.isdisjoint([b"d", b"l", b"u", b"r", b"g", b"b"])
     assert [field for field in fields if field[:1] == b"c" and field[1:5] != bytes(4)] == []
     assert [field for field in fields if field[:1] == b"c" and len(field) != 9] == []

@@ -31,10 +31,16 @@ def decode(text: bytes, kind: type[T]) -> T:
 def encode(state: ExperimentState, stored: bytes, old: ExperimentState | None) -> bytes:
     """`stored` with each field in which `state` differs from `old`, so unknown ones stay."""
     fields: dict[str, Any] = msgspec.json.decode(stored or b"{}", type=dict[str, Raw])
-    for name in ExperimentState.__struct_fields__:
-        if old is None or getattr(state, name) != getattr(old, name):
-            fields[name] = getattr(state, name)
+    for field in msgspec.structs.fields(ExperimentState):
+        value = getattr(state, field.name)
+        was = getattr(old, field.name) if old else _default(field)
+        if value != was:
+            fields[field.name] = value
     return msgspec.json.encode(fields)
+
+
+def _default(field: msgspec.structs.FieldInfo) -> Any:
+    return field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
 
 
 def _known_part(value: Raw, kind: inspect.Type) -> Any:
