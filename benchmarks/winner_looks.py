@@ -62,12 +62,19 @@ def close_looks(run, arms):
     """The looks at which one of `arms`, as (arm, kind), could be named. Skipping the rest saves
     most of the study's time, and misses nothing."""
     contrasts = by_look(run.experiment, run.evidence(run.looks).periods)
+
+    def beaten(contrast, kind):
+        """Looks × arms."""
+        ahead = contrast.z > np.sqrt(2 * np.log(run.world.arms / ALPHA))
+        return (ahead | (contrast.traffic == 0) & (kind is not None)).reshape(run.looks, -1)[:, 1:]
+
+    # An arm must beat the control too, and one comparison tells which ever do.
+    kinds = {kind for _, kind in arms}
+    hopeful = {kind: beaten(contrasts(0, kind).mirrored, kind).any(axis=0) for kind in kinds}
     close = np.zeros(run.looks, bool)
     for arm, kind in arms:
-        contrast = contrasts(arm, kind)
-        beaten = contrast.z > np.sqrt(2 * np.log(run.world.arms / ALPHA))
-        beaten |= (contrast.traffic == 0) & (kind is not None)
-        close |= np.delete(beaten.reshape(run.looks, -1), [0, arm + 1], axis=1).all(axis=1)
+        if arm == 0 or hopeful[kind][arm]:
+            close |= np.delete(beaten(contrasts(arm, kind), kind), arm, axis=1).all(axis=1)
     return (1 + np.flatnonzero(close)).tolist()
 
 

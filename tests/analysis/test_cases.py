@@ -72,18 +72,19 @@ def test_gain_is_summed_within_segments(local, chance):
     assert not any("pin" in line for line in found["verdict"]["advice"])
 
 
-def test_an_experiment_takes_no_credit_for_its_neighbour(local, chance):
-    named = 0
-    for policy in ("ucb1", "auto"):
-        first, second = (local.create("AB", policy=policy) for _ in range(2))
-        for _ in range(200):
-            both = zip(first.selects(20), second.selects(20), strict=True)
-            bought = [two for two in both if chance.random() < (0.05, 0.1)[two[0]["arm"] == "B"]]
-            if bought:
-                first.rewards([each for two in bought for each in two])
-        gap = settled(second)["arms"][1]["difference"]
-        named += abs(gap["estimate"]) > 0.04  # in step, it would take the whole 0.05
-    assert not named
+@pytest.mark.parametrize("policy", ["ucb1", "auto"])
+def test_an_experiment_takes_no_credit_for_its_neighbour(local, chance, policy):
+    first, second = (local.create("AB", policy=policy) for _ in range(2))
+    alike = 0
+    for _ in range(100):
+        both = [*zip(first.selects(40), second.selects(40), strict=True)]
+        alike += sum(one["arm"] == other["arm"] for one, other in both)
+        if bought := [two for two in both if chance.random() < (0.05, 0.1)[two[0]["arm"] == "B"]]:
+            first.rewards([each for two in bought for each in two])
+    found = settled(second)
+    assert alike < 3900  # in step, all 4,000 would be
+    assert found["winner"] is None
+    assert holds(found["arms"][1]["difference"], 0)
 
 
 def test_refused_large_orders_stop_a_winner(local, chance):
@@ -97,9 +98,8 @@ def test_refused_large_orders_stop_a_winner(local, chance):
 
 def test_one_absurd_reward_stops_nothing(local, chance):
     experiment = local.create("AB", policy="uniform")
-    served = visit(experiment, 3000, lambda arm, _: chance.random() < (0.1, 0.3)[arm == "B"])
+    visit(experiment, 3000, lambda arm, _: chance.random() < (0.1, 0.3)[arm == "B"])
     experiment.try_reward(experiment.select(eligible=["A"]), 1e9)
-    assert served
     assert settled(experiment)["winner"] == "B"
 
 
