@@ -37,7 +37,15 @@ def test_every_page_but_the_sign_in_needs_a_key(local):
 # The least role for each page and action, by the end of its path.
 LEAST = {
     "viewer": {"GET /", "GET NAME", "GET verdict", "GET groups", "GET code"},
-    "editor": {"GET new", "POST new", "GET edit", "POST edit", "POST pause"},
+    "editor": {
+        "GET new",
+        "POST new",
+        "GET edit",
+        "POST edit",
+        "POST pause",
+        "GET remove",
+        "POST remove",
+    },
     "admin": {
         *("GET decisions.csv", "GET reset", "POST reset", "POST delete"),
         *("GET keys", "POST keys", "GET revoke", "POST revoke"),

@@ -53,7 +53,7 @@ def test_from_a_goal_to_the_code_to_a_pinned_winner(local, tab):
     expect(code).to_contain_text(f'Client("{tab.url}")')
     exec(code.text_content().replace('")  #', f'", "{KEYS.client}")  #'), {})
     tab.refresh()
-    expect(tab.get_by_text("1 reward received")).to_be_visible()
+    expect(tab.get_by_text("Rewards are arriving")).to_be_visible()
 
     tab.get_by_role("link", name="See the results").click()
     expect(tab.locator(".arms bdi")).to_have_text(ARMS)

@@ -1,12 +1,14 @@
-"""Metrics, segments, contexts and users, from the form to the page, in Chromium."""
+"""Metrics, segments, contexts, catalogs and users, from the form to the page, in Chromium."""
 
 import json
+import os
 import random
+import subprocess
 
 from playwright.sync_api import expect
 
 from tests.dashboard.visitor import play
-from tests.support.api import Experiment
+from tests.support.api import KEYS, Experiment
 
 
 def test_a_guardrail_is_declared_and_its_trip_shown(local, tab):
@@ -96,6 +98,43 @@ def test_finishing_is_set_and_says_whether_it_was_proven(local, tab):
     expect(tab.locator("#serving")).to_contain_text("It will be deleted on")
     tab.button("Resume").click()
     expect(tab.locator("h1 .tag")).to_have_text("Running")
+
+
+def test_a_catalog_goes_from_its_goal_through_its_code_to_its_best_items(local, tab):
+    tab.open("/dashboard/new")
+    tab.get_by_label("Recommend from a catalog").check()
+    expect(tab.field("Arm name").first).to_be_hidden()
+    tab.field("Experiment name").fill("stories")
+    tab.button("Create and get the code").click()
+    tab.field("curl").check()
+    script = "\n".join(
+        each.text_content() for each in tab.get_by_role("group", name="command").all()
+    )
+    keys = {"UPPERHAND_ADMIN_KEY": KEYS.admin, "UPPERHAND_CLIENT_KEY": KEYS.client}
+    assert b"counted" in subprocess.check_output(["sh", "-c", script], env=os.environ | keys)
+
+    catalog = Experiment(local, "stories")
+    local.ok("PATCH", f"{catalog.path}/arms", {"put": [f"item-{n:02}" for n in range(30)]})
+    for _ in range(60):
+        catalog.rewards(
+            [each for each in catalog.rank(8) if each["arm"] == "item-17"]
+            or [{"decision_id": None}]
+        )
+        local.advance(1)
+    tab.get_by_role("link", name="See the results").click()
+    expect(tab.locator("#best .answer")).to_have_text("item-17 Best guess")
+    expect(tab.locator("#reach dd").first).to_contain_text("of 32")
+    before = local.ok("GET", catalog.path)
+    tab.get_by_role("link", name="Edit").click()
+    tab.button("Save changes").click()
+    tab.field("Search items").fill("ITEM")
+    expect(tab.locator("#items bdi").first).to_have_text("item-00")
+    assert local.ok("GET", catalog.path) == before
+    tab.get_by_role("link", name="Next").click()
+    tab.get_by_role("link", name="Remove item-17").click()
+    tab.button("Remove the item").click()
+    expect(tab.locator("#reach dd").first).to_contain_text("of 31")
+    assert "item-17" not in [each["arm"] for each in catalog.rank(40)]
 
 
 def test_a_person_is_found_downloaded_and_erased(local, tab):

@@ -12,7 +12,8 @@ from upperhand.web.dashboard.form.fields import allowed
 ODD = b"""{
   "arms": [" padded ", "</textarea>&amp;", {"name": "a\xe2\x80\xa8b", "payload": {"n": 1.10,\r
     "big": 12345678901234567890123, "huge": 1e999,\n "html": "</textarea>&lt;"}},
-    {"name": "text", "payload": "", "features": {"n": 1.0, "tags": ["a"], "none": null}}, " "],
+    {"name": "text", "payload": "", "expires_at": "2999-01-01T00:00:00+05:30",
+    "features": {"n": 1.0, "tags": ["a"], "none": null}}, " "],
   "metrics": [{"event": " a", "min": -0.5, "guardrail": "lower", "disable": true}, {"event": "b"}],
   "finish": {"on_winner": true, "after_decisions": 15000, "delete_after_seconds": 1.5},
   "control": "text", "policy": {"name": "ucb1", "exploration": 0.1, "scale": 1e-07},

@@ -9,7 +9,7 @@ from upperhand.model.keys import Keys
 from upperhand.store.sessions import EndedSessions
 from upperhand.store.store import Store
 from upperhand.web.access import Access, allow
-from upperhand.web.dashboard import experiment, listing, named_keys, users
+from upperhand.web.dashboard import catalog, experiment, listing, named_keys, users
 from upperhand.web.dashboard.form import routes as form
 from upperhand.web.dashboard.rendering import refused, see
 from upperhand.web.dashboard.session import Sessions
@@ -31,7 +31,7 @@ _LEADING_HOME = (
 def blueprint(store: Store, keys: Keys, access: Access) -> Blueprint:
     routes = Blueprint("dashboard", __name__)
     private = Blueprint("pages", __name__)
-    for module in (listing, experiment, form, named_keys, users):
+    for module in (listing, experiment, catalog, form, named_keys, users):
         module.add(private, store)
     Sessions(keys, access, EndedSessions(store.backend)).add(routes, private)
 
@@ -60,6 +60,10 @@ def blueprint(store: Store, keys: Keys, access: Access) -> Blueprint:
         if rest.endswith("/"):
             return see(request.path.rstrip("/"))
         raise Refusal("not_found", "The dashboard has no page at this address.")
+
+    @routes.errorhandler(500)
+    def failed(_: Exception) -> Response:
+        return refused(Refusal("internal_error", "The service failed. Its log says why."))
 
     @routes.after_request
     def harden(response: Response) -> Response:

@@ -12,6 +12,7 @@ from upperhand.model.keys import Permission
 from upperhand.store.extent import extent
 from upperhand.store.store import Store
 from upperhand.web.access import allow
+from upperhand.web.dashboard import catalog
 from upperhand.web.dashboard.rendering import (
     EXPERIMENT,
     experiment_path,
@@ -36,7 +37,7 @@ def add(routes: Blueprint, store: Store) -> None:
 
 def _lay_out(evidence: Evidence) -> tuple[Overview, Charts | None]:
     overview = Overview(evidence.experiment, results(evidence))
-    return overview, Charts(overview) if overview.results.total_pulls else None
+    return overview, Charts(overview) if any(p.pulls for p in overview.results.periods) else None
 
 
 def _add_views(routes: Blueprint, store: Store) -> None:
@@ -44,6 +45,8 @@ def _add_views(routes: Blueprint, store: Store) -> None:
     @allow(Permission.READ, query=None)
     def show(name: str) -> Response:
         overview, charts = store.analyse(name, _lay_out)
+        if overview.results.catalog:
+            return catalog.show(store, overview)
         return page(
             "experiment/page",
             experiment=overview.experiment,
@@ -66,7 +69,7 @@ def _add_views(routes: Blueprint, store: Store) -> None:
     @routes.get(f"{EXPERIMENT}/code")
     @allow(Permission.READ, query=None)
     def code(name: str) -> Response:
-        return page("code", experiment=store.get(name), stats=store.stats(name))
+        return page("code/page", experiment=store.get(name), stats=store.stats(name))
 
     @routes.get(f"{EXPERIMENT}/decisions.<any(csv,jsonl):kind>")
     @allow(Permission.OWN, query=None)

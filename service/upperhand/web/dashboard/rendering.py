@@ -21,7 +21,7 @@ from upperhand.web.dashboard.numbers import amount, chance, count, exact, percen
 
 EXPERIMENT = "/dashboard/experiments/<name>"
 
-_QUOTED_OR_CODE = re.compile(r"“.*?”|'[^' ]*'|`([\w.\[\]]+)`")
+_QUOTED_OR_CODE = re.compile(r"“.*?”|'[^' ]*'|`([\w.\[\] ]+)`")
 
 
 class FormRefusal(Refusal):

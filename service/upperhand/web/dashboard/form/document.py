@@ -7,7 +7,6 @@ An input is named by its path. A row has an id of its own, so that rows can come
 `arms.ID.name`. `arms.ID.was` holds the name that it was stored under.
 """
 
-import hashlib
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -31,10 +30,6 @@ Document = dict[str, Any]
 _DEFINITION = [inspect.type_info(Definition)]
 _PATH_IN_MESSAGE = re.compile(r"`([\w.\[\]]+)`")
 _LEADING_PATH = re.compile(r"`([\w.\[\]]+)`: (.*)", re.DOTALL)
-
-
-def revision(experiment: Experiment) -> str:
-    return hashlib.sha256(msgspec.json.encode(experiment.definition)).hexdigest()[:16]
 
 
 def filled(definition: Definition) -> dict[str, str]:
@@ -79,10 +74,16 @@ class Edit:
         self.mistakes: dict[str, str] = {}  # by the name of the input
         self._places: dict[str, tuple[str, str]] = {}  # a path's input and label
         self._document: Document = _plain(old.definition) if old else {}
+        if not old and typed.get("goal") == "catalog":
+            self._document["catalog"] = True
+        if catalog := self._document.get("catalog"):
+            kept = (name for name in typed if not layout.NOT_IN_A_CATALOG.fullmatch(name))
+            self._typed = {name: typed[name] for name in kept}
         self._apply(layout.SETTINGS.values(), self._document)
         self._apply_policy()
-        rows = {each.path: self._apply_rows(each) for each in layout.LISTS}
-        self._check_arms(rows[ARMS.path])
+        self._apply_rows(layout.METRICS)
+        if not catalog:
+            self._check_arms(self._apply_rows(ARMS))
 
     def definition(self) -> Definition:
         if self.mistakes:
@@ -109,7 +110,7 @@ class Edit:
 
     def _place(self, path: str) -> tuple[str, str] | None:
         """The field at `path`, or else the one that holds it."""
-        path = "reward.max" if path == "reward" else path
+        path = {"reward": "reward.max", "policy": POLICY.path}.get(path, path)
         while path and path not in self._places:
             path = path.rpartition(".")[0]
         return self._places.get(path)

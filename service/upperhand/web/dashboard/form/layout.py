@@ -1,5 +1,6 @@
 """Which fields the form has, in its own words, and the goals that a new one starts from."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -92,13 +93,13 @@ _SETTINGS = (
     Time(
         "reward.window_seconds",
         "Reward window",
-        "How long after a visit its reward may come. A winner waits this long.",
+        "How late a reward may come. Proof waits this long.",
     ),
     Number("reward.default", "Default reward", "A decision’s worth until a reward comes.", "0"),
     Field("reward.event", "Reward event", "The event that /track counts as the reward.", "None"),
     Time("reward.grace_seconds", "Grace", "How long after the window a report may come.", "None"),
     Number("floor", "Floor", "The share spread evenly over the arms. 0.1 helps to prove a winner."),
-    Number("holdout", "Holdout", "The share of users kept on the control, such as 0.05."),
+    Number("holdout", "Holdout", "The share of users kept out, to measure the lift. Try 0.05."),
     Time("half_life_seconds", "Half-life", "How fast the policy forgets.", "Never"),
     Names("segments", "Segments", "Kinds of visitor that are learnt apart.", "One a line"),
     Flag("finish.on_winner", "Finish as soon as a winner is proven"),
@@ -111,6 +112,8 @@ _SETTINGS = (
     Flag("browser", "Let web pages call it with the public browser key"),
 )
 SETTINGS = {field.path: field for field in _SETTINGS}
+# The inputs that templates/form.html hides for one.
+NOT_IN_A_CATALOG = re.compile(r"segments|finish\..*|metrics\.\w+\.(guardrail|disable)")
 
 _DAY = 86400
 _TEST = {
@@ -131,5 +134,10 @@ GOALS = {
         "The best arm for each visitor",
         "By device, country, plan or history",
         _TEST | {"policy.name": "contextual", "floor": 0.05, "holdout": 0.05},
+    ),
+    "catalog": Goal(
+        "Recommend from a catalog",
+        "Top stories, “you may also like”",
+        _TEST | {"policy.name": "contextual", "floor": 0, "holdout": 0.05},
     ),
 }

@@ -32,6 +32,10 @@ def total(reward_sum: float, binary: bool) -> str:
     return plural(reward_sum, "conversion") if binary else f"{amount(reward_sum)} in rewards"
 
 
+def in_all(each: Estimate, decisions: int) -> Estimate:
+    return Estimate(each.estimate * decisions, each.low * decisions, each.high * decisions)
+
+
 def against(gain: Estimate, baseline: str, binary: bool) -> Comparison:
     """`gain` is a total. An unproven one is given only as its range, so that none is quoted."""
     margin = (gain.high - gain.low) / 2

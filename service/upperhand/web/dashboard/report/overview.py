@@ -40,6 +40,10 @@ class Overview:
         largest = max((abs(arm.mean or 0) for arm in arms), default=0) or inf
         return min(median(widths or [0]) / 2, largest)
 
+    def is_rate(self, event: str) -> bool:
+        metrics = self.experiment.definition.listed_metrics
+        return any((each.event, each.min, each.max) == (event, 0, 1) for each in metrics)
+
     def color(self, arm: str) -> int:
         """The number of the arm's color in the style sheet; 0 is gray."""
         return self.followed.index(arm) + 1 if arm in self.labels else 0

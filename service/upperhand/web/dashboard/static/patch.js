@@ -11,7 +11,7 @@ export function patch(old, fresh) {
     if (name !== "open" && old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   // Rows must not swap places under a pointer that is about to press a button in one.
-  const held = old.hasAttribute("data-rows") && old.querySelector("button:hover");
+  const held = old.hasAttribute("data-rows") && old.querySelector(":is(button, .button):hover");
   (held ? patchWhereTheyStand : patchChildren)(old, fresh);
 }
 
