@@ -14,6 +14,7 @@ _COMMANDS = {
     "apply": ("experiments", "Create or update an experiment from a JSON or TOML file."),
     "list": ("experiments", "List the experiments."),
     "show": ("experiments", "Show an experiment's arms and verdict."),
+    "arms": ("arms", "List an experiment's arms, or load them from a file."),
     "pause": ("experiments", "Serve the control, and count nothing."),
     "pin": ("experiments", "Serve one arm, and count nothing."),
     "resume": ("experiments", "Undo a pause or a pin."),

@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 import click
 import msgspec
+from msgspec import UNSET
 
 from upperhand.cli import definition_file
 from upperhand.cli.remote import json_option, with_client
@@ -86,10 +87,15 @@ def show(client: Client, name: str, as_json: bool, definition: bool) -> None:
         say_json(client.request("GET", f"{path_of(name)}/results"))
         return
     results = client.results(name)
-    say(_state(name, client.stats(name)), "")
+    if catalog := results.catalog:
+        say(f"{name}: {results.state}, {catalog.shown:,} of {catalog.items:,} items shown", "")
+    else:
+        say(_state(name, client.stats(name)), "")
     header = ["arm", "status", "pulls", "share", "rewards", "mean", "95% interval"]
     say_table(header, [_row(arm, results.control) for arm in results.arms], left=2)
     say("", results.verdict.summary, *results.verdict.advice)
+    if catalog and results.holdout and (lift := results.holdout.lift):
+        say(f"Lift a slot: {figure(lift.estimate)} ({figure(lift.low)} to {figure(lift.high)})")
 
 
 @click.command()
@@ -203,6 +209,8 @@ def _tell(name: str, stats: Stats, as_json: bool) -> None:
 def _state(name: str, stats: Stats) -> str:
     state = f"pinned to “{stats.pinned}”" if stats.pinned else stats.state
     state = f"finished, {state}" if stats.state == "finished" else state
+    if stats.items is not UNSET:
+        return f"{name}: {state}, {stats.items:,} items"
     enabled = sum(arm.enabled for arm in stats.arms)
     return f"{name}: {state}, {enabled} of {len(stats.arms)} arms enabled"
 

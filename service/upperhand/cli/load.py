@@ -9,11 +9,12 @@ from typing import Any, get_args
 import click
 import msgspec
 
+from upperhand.cli.catalog_worlds import catalog_options, load_catalog, wants_catalog
 from upperhand.cli.options import plot_option
 from upperhand.cli.remote import json_option, with_client
 from upperhand.cli.terminal import Progress, plain, say, say_json, say_table
 from upperhand.client import Client
-from upperhand.loadtest.driver import Latency, Report, run
+from upperhand.loadtest.driver import Report, run
 from upperhand.loadtest.visitors import Plan
 from upperhand.model.calls import MAX_BATCH
 from upperhand.model.policy import PolicyName
@@ -25,6 +26,7 @@ _SHOWN_ARMS = 20
 
 @click.command(context_settings={"show_default": True})
 @click.option("--arms", default="bernoulli:0.3,0.5,0.9", help="What arms pay, as for `simulate`.")
+@catalog_options
 @click.option("--visitors", default=10_000, type=click.IntRange(1, 10**9))
 @click.option("--policy", default=Plan.policy, type=click.Choice(get_args(PolicyName), False))
 @click.option(
@@ -55,6 +57,9 @@ def load(
 
     Exits with 1 if the service's counts differ from what was sent.
     """
+    if wants_catalog(settings):
+        load_catalog(client, settings, plot, keep, as_json)
+        return
     for option, value in settings.items():
         if isinstance(value, float) and math.isnan(value):
             raise click.BadParameter("it must be a number.", param_hint=f"--{option}")
@@ -84,8 +89,8 @@ def _describe(report: Report) -> None:
     say(
         f"Visitors   {report.visitors:,} in {report.seconds:.2f} s, "
         f"{report.visitors_per_second:,.0f} a second; {report.returning:,} returning",
-        f"Selects    {_timing(report.select_ms)}",
-        f"Rewards    {_timing(report.reward_ms)}",
+        f"Selects    {report.select_ms or 'none'}",
+        f"Rewards    {report.reward_ms or 'none'}",
         f"Trouble    {report.errors:,} errors, {report.fallbacks:,} fallbacks",
         f"Regret     {report.regret:,.1f} under {report.policy}; "
         f"an even split would lose {report.even_split_regret:,.1f}",
@@ -104,12 +109,3 @@ def _describe(report: Report) -> None:
     say("", f"The service's counts {verdict}", *report.differences[:_SHOWN_ARMS])
     if report.kept:
         say(f"The experiment is kept. Erase it with `upperhand delete {report.experiment}`.")
-
-
-def _timing(latency: Latency | None) -> str:
-    if latency is None:
-        return "none"
-    return (
-        f"{latency.requests:,} requests; p50 {latency.p50:.1f} ms, p90 {latency.p90:.1f}, "
-        f"p99 {latency.p99:.1f}, max {latency.max:.1f}"
-    )

@@ -1,12 +1,16 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import click
+from click.core import ParameterSource
 
 from upperhand.cli.terminal import plain
+from upperhand.model.errors import quoted
 from upperhand.tables import TableError, parse_columns
 
 _PLOT_KINDS = (".png", ".svg", ".pdf")
@@ -43,3 +47,29 @@ plot_option = click.option(
     callback=_plot,
     help="Draw the result in this PNG, SVG or PDF file.",
 )
+
+
+def _zone(name: str) -> tzinfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise click.BadParameter(f"{quoted(name)} is no zone: write one as Europe/Paris") from None
+
+
+def time_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --timezone and --date-order, for a file's times."""
+    zone = click.option(
+        "--timezone", metavar="ZONE", type=_zone, help="Of times that name none. [default: UTC]"
+    )
+    orders = click.Choice(["dmy", "mdy"], False)
+    return zone(click.option("--date-order", type=orders, help="For 01/02/2027.")(command))
+
+
+def given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT
+
+
+def refuse_all_but(allowed: set[str], reason: str) -> None:
+    for option in click.get_current_context().command.params:
+        if option.name not in allowed and given(str(option.name)):
+            raise click.UsageError(f"{reason}: drop {option.opts[0]}")

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from upperhand import simulation
-from upperhand.cli.options import columns_option, plot_option
+from upperhand.cli.catalog_worlds import catalog_options, simulate_catalog, wants_catalog
+from upperhand.cli.options import columns_option, given, plot_option, refuse_all_but
 from upperhand.cli.terminal import Progress, plain, say_table
 from upperhand.simulation import Bernoulli, Outcome, SimulationError, World
 from upperhand.simulation.arms import parse_number
@@ -75,6 +75,7 @@ def _late(text: str) -> tuple[int, int]:
     **_reads("WRONG,RIGHT", _range),
     help="With --labelled, draw --steps rows, whose arms pay with these chances, as in 2%,8%.",
 )
+@catalog_options
 @click.option(
     "--policy",
     "policies",
@@ -112,6 +113,9 @@ def _late(text: str) -> tuple[int, int]:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 def simulate(plot: Path | None, as_json: bool, **options: Any) -> None:
     """Compare policies on your own numbers, without Redis."""
+    if wants_catalog(options):
+        simulate_catalog(options, plot, as_json)
+        return
     if not (options["replay"] or options["arms"] or options["labelled"]):
         raise click.UsageError(
             "give --arms, as in --arms bernoulli:0.3,0.5,0.9, or --replay FILE, or --labelled FILE"
@@ -144,8 +148,8 @@ def simulate(plot: Path | None, as_json: bool, **options: Any) -> None:
 def _play(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str, dict[str, Any]]:
     drift, drift_at = options["drift"] or (1.0, None)
     names = ("arms", "steps", "delay", "rotate", "eligible", "segments", "slots")
-    given = {name: options[name] for name in names if options[name] is not None}
-    world = World(**given, drift=drift, drift_at=drift_at, late=dict(options["late"]))
+    chosen = {name: options[name] for name in names if options[name] is not None}
+    world = World(**chosen, drift=drift, drift_at=drift_at, late=dict(options["late"]))
     runs, (low, high) = options["runs"], options["bounds"] or world.bounds
     outcomes = simulation.simulate(
         world, options["policies"], runs=runs, reward_range=(low, high), **shared
@@ -157,7 +161,7 @@ def _play(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str, d
 
 
 def _replay(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str, dict[str, Any]]:
-    _refuse_all_but(_FOR_REPLAY, "--replay plays each test once, as it was")
+    refuse_all_but(_FOR_REPLAY, "--replay plays each test once, as it was")
     worlds = simulation.read_tests(
         options["replay"], delay=options["delay"], columns=options["columns"]
     )
@@ -170,27 +174,17 @@ def _replay(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str,
 
 
 def _labelled(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str, dict[str, Any]]:
-    _refuse_all_but(_FOR_LABELLED, "--labelled takes its arms and visitors from the table")
-    if _given("steps") and not options["rates"]:
+    refuse_all_but(_FOR_LABELLED, "--labelled takes its arms and visitors from the table")
+    if given("steps") and not options["rates"]:
         raise click.UsageError("without --rates each row is played once: drop --steps")
     table = simulation.read_labelled(options["labelled"], options["label"])
-    policies = options["policies"] if _given("policies") else ["contextual", "auto"]
-    runs = options["runs"] if _given("runs") else 1
-    given = {name: options[name] for name in ("rates", "steps", "delay")}
-    outcomes = simulation.simulate_labelled(table, policies, runs=runs, **given, **shared)
+    policies = options["policies"] if given("policies") else ["contextual", "auto"]
+    runs = options["runs"] if given("runs") else 1
+    chosen = {name: options[name] for name in ("rates", "steps", "delay")}
+    outcomes = simulation.simulate_labelled(table, policies, runs=runs, **chosen, **shared)
     steps, name = int(outcomes[0].steps[0]), plain(Path(options["labelled"]).name)
     title = f"{name}, {len(table.arms)} arms: {runs:,} run{'s' * (runs > 1)} of {steps:,} steps"
     return outcomes, title, {"steps": steps, "arms": table.arms}
-
-
-def _given(name: str) -> bool:
-    return click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT
-
-
-def _refuse_all_but(allowed: set[str], reason: str) -> None:
-    for option in click.get_current_context().command.params:
-        if option.name not in allowed and _given(str(option.name)):
-            raise click.UsageError(f"{reason}: drop {option.opts[0]}")
 
 
 def _say_outcomes(outcomes: Sequence[Outcome]) -> None:

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, tzinfo
 from itertools import islice
-from zoneinfo import ZoneInfo
 
 import click
 import msgspec
 
-from upperhand.cli.options import columns_option
+from upperhand.cli.options import columns_option, time_options
 from upperhand.cli.outcome_file import OPTIONAL, REQUIRED, Body, outcomes
 from upperhand.cli.remote import json_option, with_client
 from upperhand.cli.terminal import Progress, plain, say, say_json
@@ -29,20 +28,10 @@ Batch = list[tuple[int, Body]]
 Answers = list[dict[str, str] | Problem]
 
 
-def _zone(name: str) -> tzinfo:
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise click.BadParameter(f"{quoted(name)} is no zone: write one as Europe/Paris") from None
-
-
 @click.command()
 @click.argument("file")
 @columns_option("user_id=customer,value=total")
-@click.option(
-    "--timezone", metavar="ZONE", type=_zone, help="Of times that name none. [default: UTC]"
-)
-@click.option("--date-order", type=click.Choice(["dmy", "mdy"], False), help="For 01/02/2027.")
+@time_options
 @json_option
 @with_client
 def track(

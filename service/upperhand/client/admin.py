@@ -3,13 +3,16 @@
 import os
 import re
 import ssl
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import msgspec
 
 from upperhand.client.link import Link, encode, invalid
 from upperhand.client.transport import Address
+from upperhand.model import arms
+from upperhand.model.arms import MAX_AT_ONCE, ArmsChanged
 from upperhand.model.differences import DryRun
 from upperhand.model.errors import quoted
 from upperhand.model.experiment import Action
@@ -24,7 +27,19 @@ from upperhand.model.users import Erased, UserRecord
 T = TypeVar("T")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+_REPEATABLE = ("GET", "PUT", "PATCH")
 SLOW_SECONDS = 30.0  # for calls that no page waits for
+
+
+class ListedArm(arms.ListedArm, kw_only=True):
+    """An arm and its counts, with its payload as a plain Python value."""
+
+    payload: Any
+
+
+class _ArmPage(msgspec.Struct):
+    arms: list[ListedArm]
+    next: str | None
 
 
 class Administration:
@@ -79,6 +94,24 @@ class Administration:
     def get(self, experiment: str) -> dict[str, Any]:
         """The definition, in a form that `put` takes."""
         return self._admin("GET", path_of(experiment), dict[str, Any])
+
+    def change_arms(
+        self, experiment: str, *, put: Iterable[Any] = (), remove: Iterable[str] = ()
+    ) -> ArmsChanged:
+        """Add or replace up to 1,000 arms and remove up to 1,000, all or none."""
+        if isinstance(put, str | Mapping) or isinstance(remove, str):
+            raise TypeError("`put` and `remove` are lists, even of one arm.")
+        body = encode({"put": [*put], "remove": [*remove]})
+        return self._admin("PATCH", f"{path_of(experiment)}/arms", ArmsChanged, body)
+
+    def arms(self, experiment: str, search: str = "") -> Iterator[ListedArm]:
+        """The arms in order of name, fetched a page at a time."""
+        after: str | None = ""
+        while after is not None:
+            query = urlencode({"after": after, "limit": MAX_AT_ONCE, "search": search})
+            page = self._admin("GET", f"{path_of(experiment)}/arms?{query}", _ArmPage)
+            yield from page.arms
+            after = page.next
 
     def experiments(self) -> list[Summary]:
         return self._admin("GET", "/experiments", Listing).experiments
@@ -148,7 +181,7 @@ class Administration:
     def request(self, method: str, path: str, body: bytes = b"") -> bytes:
         """Any call of the HTTP API, with both bodies as bytes."""
         return self._link.transport.request(
-            method, path, self._admin_key, body, SLOW_SECONDS, retry=method in ("GET", "PUT")
+            method, path, self._admin_key, body, SLOW_SECONDS, retry=method in _REPEATABLE
         )
 
     def _act(self, experiment: str, action: Action, **fields: str) -> Stats:

@@ -22,6 +22,7 @@ Id = str | int | UUID
 Unsent = Literal["queued", "refused"]
 Result = Literal["counted", "duplicate", "ignored"] | Unsent
 
+_RANKINGS_AT_ONCE = 100  # which fit one request even with long lists to exclude
 _REPORT_BYTES = 3000  # so that a full batch is never too large
 
 
@@ -30,6 +31,9 @@ class Decision(calls.Decision):
 
     payload: Any
     position: int | None = None  # type: ignore[assignment]  # from 1, in a ranking
+
+
+_Ranking = Answers[Decision]
 
 
 class Client(Administration):
@@ -45,6 +49,8 @@ class Client(Administration):
         eligible: Iterable[str] | None = None,
         segment: Segment = None,
         context: Mapping[str, Any] | None = None,
+        exclude: Iterable[str] | None = None,
+        filter: Mapping[str, Any] | None = None,
         preview: bool | str | None = None,
         defer: bool = False,
         request_id: Id | None = None,
@@ -58,6 +64,8 @@ class Client(Administration):
             eligible=arms,
             segment=segment,
             context=context,
+            exclude=(excluded := _listed(exclude)),
+            filter=filter,
             preview=preview,
             defer=defer or None,
             request_id=request_id,
@@ -68,8 +76,9 @@ class Client(Administration):
             if default is None:
                 raise
             report(f"Showing the default of {experiment!r}", error.problem)
-        if arms and default not in arms:
-            return Decision(experiment, arms[0], None, None, "fallback")
+        allowed = [arm for arm in arms or () if arm not in (excluded or ())]
+        if allowed and default not in allowed:
+            return Decision(experiment, allowed[0], None, None, "fallback")
         return Decision(experiment, default, default_payload, None, "fallback")
 
     def rank(
@@ -77,11 +86,15 @@ class Client(Administration):
         experiment: str,
         count: int,
         *,
+        user_id: Id | None = None,
         default: Iterable[str] | None = None,
         default_payloads: Mapping[str, Any] | None = None,
         eligible: Iterable[str] | None = None,
         segment: Segment = None,
         context: Mapping[str, Any] | None = None,
+        exclude: Iterable[str] | None = None,
+        filter: Mapping[str, Any] | None = None,
+        preview: bool = False,
         request_id: Id | None = None,
         timeout: float | None = None,
     ) -> list[Decision]:
@@ -93,17 +106,22 @@ class Client(Administration):
             eligible=arms,
             segment=segment,
             context=context,
+            exclude=(excluded := _listed(exclude)),
+            filter=filter,
+            user_id=user_id,
+            preview=preview or None,
             request_id=request_id,
         )
         try:
             seconds = self._limit(timeout)
-            return self._link.call("/rank", _repeatable(fields), Answers[Decision], seconds).results
+            return self._link.call("/rank", _repeatable(fields), _Ranking, seconds).results
         except UpperhandError as error:
             if default is None:
                 raise
             report(f"Showing the default of {experiment!r}", error.problem)
         allowed = None if arms is None else set(arms)
-        shown = [arm for arm in default if allowed is None or arm in allowed][:count]
+        unseen = (arm for arm in default if arm not in (excluded or ()))
+        shown = [arm for arm in unseen if allowed is None or arm in allowed][:count]
         payloads = default_payloads or {}
         return [
             Decision(experiment, arm, payloads.get(arm), None, "fallback", at)
@@ -117,6 +135,7 @@ class Client(Administration):
         *,
         experiment: str | None = None,
         user_id: Id | None = None,
+        arm: str | None = None,
         event: str | None = None,
         event_id: Id | None = None,
         age_seconds: float | None = None,
@@ -126,6 +145,7 @@ class Client(Administration):
         """Report the outcome of a decision, or of a user's latest one in `experiment`.
 
         Each distinct `event_id` adds to the decision's total, and `event` names a metric.
+        By user, `arm` names the slot of a ranking.
         A reward that cannot be sent now is queued, as is any with `background`. A refused one is
         logged. Neither raises.
         """
@@ -139,7 +159,7 @@ class Client(Administration):
             return "ignored"
         fields = {"experiment": experiment, "user_id": user_id}
         fields = fields if target is UNSET else {"decision_id": target}
-        fields |= _given(event=event, event_id=event_id, age_seconds=age_seconds)
+        fields |= _given(arm=arm, event=event, event_id=event_id, age_seconds=age_seconds)
         outcome = _reward(fields if reward is UNSET else {**fields, "reward": reward})
         receipt = self._report(outcome, Receipt, background, timeout)
         return receipt if isinstance(receipt, str) else receipt.result
@@ -178,6 +198,14 @@ class Client(Administration):
         """A decision or a problem for each `/select` body, in order. An outage raises."""
         link, parts = self._link, _in_parts([*map(_repeatable, requests)])
         return [x for part in parts for x in link.batch("/select/batch", part, Decision, timeout)]
+
+    def rank_batch(
+        self, requests: Iterable[Mapping[str, Any]], *, timeout: float = SLOW_SECONDS
+    ) -> list[list[Decision] | Problem]:
+        """A ranking or a problem for each `/rank` body, in order. An outage raises."""
+        link, parts = self._link, _in_parts([*map(_repeatable, requests)], _RANKINGS_AT_ONCE)
+        answers = (x for part in parts for x in link.batch("/rank/batch", part, _Ranking, timeout))
+        return [each if isinstance(each, Problem) else each.results for each in answers]
 
     def reward_batch(
         self, requests: Iterable[Mapping[str, Any]], *, timeout: float = SLOW_SECONDS
@@ -241,6 +269,11 @@ def _given(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def _listed(names: Iterable[str] | None) -> list[str] | None:
+    """One name alone would otherwise be taken for its letters."""
+    return None if names is None else [names] if isinstance(names, str) else list(names)
+
+
 def _repeatable(fields: Mapping[str, Any]) -> Mapping[str, Any]:
     """A select or rank that counts once, however often it is sent."""
     if fields.get("request_id") is not None or fields.get("preview"):
@@ -270,5 +303,5 @@ def _new_id() -> str:
     return os.urandom(12).hex()
 
 
-def _in_parts(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + MAX_BATCH] for start in range(0, len(items), MAX_BATCH))
+def _in_parts(items: Sequence[T], size: int = MAX_BATCH) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

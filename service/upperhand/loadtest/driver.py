@@ -26,6 +26,12 @@ class Latency(Struct):
     p99: float
     max: float
 
+    def __str__(self) -> str:
+        return (
+            f"{self.requests:,} requests; p50 {self.p50:.1f} ms, p90 {self.p90:.1f}, "
+            f"p99 {self.p99:.1f}, max {self.max:.1f}"
+        )
+
 
 class ArmLoad(Struct):
     """What was sent."""
@@ -77,7 +83,7 @@ def run(
         keep = report.kept = keep or not report.counts_match  # it is the evidence
     finally:
         if not keep:
-            _remove(client, name, warn)
+            remove(client, name, warn)
     return report, pulls
 
 
@@ -87,7 +93,7 @@ def gaps(plan: Plan) -> Floats:
     return np.asarray(means.max() - means)
 
 
-def _remove(client: Client, name: str, warn: Callable[[str], None]) -> None:
+def remove(client: Client, name: str, warn: Callable[[str], None]) -> None:
     try:
         client.delete(name)
     except UpperhandError as error:
@@ -155,8 +161,8 @@ def _report(
         returning=sum(each.returned for each in crowd),
         seconds=seconds,
         visitors_per_second=visitors / seconds,
-        select_ms=_latency([each.select_seconds for each in crowd]),
-        reward_ms=_latency([each.reward_seconds for each in crowd]),
+        select_ms=latency([each.select_seconds for each in crowd]),
+        reward_ms=latency([each.reward_seconds for each in crowd]),
         errors=sum(each.errors for each in crowd),
         fallbacks=sum(each.fallbacks for each in crowd),
         regret=float(totals @ gaps(plan)),
@@ -179,7 +185,7 @@ def _differences(sent: Sequence[ArmLoad], stats: Stats, largest: float) -> Itera
         yield f"total pulls: sent {pulls:,}, the service has {stats.total_pulls:,}"
 
 
-def _latency(parts: Sequence[Sequence[float]]) -> Latency | None:
+def latency(parts: Sequence[Sequence[float]]) -> Latency | None:
     if not (seconds := np.concatenate([np.asarray(part) for part in parts])).size:
         return None
     figures = np.percentile(seconds, [50, 90, 99, 100]).tolist()

@@ -38,12 +38,16 @@ class ArmStats(Struct):
 
 
 class Stats(Struct):
-    """The policy's decisions, without the holdout and returning users."""
+    """The policy's decisions, without the holdout and returning users.
+
+    A catalog says how many `items` it has, and lists the 100 that were served most.
+    """
 
     total_pulls: int
     arms: list[ArmStats]
     state: State
     pinned: str | None
+    items: int | UnsetType = UNSET
 
 
 class LoggedDecision(Struct, gc=False):

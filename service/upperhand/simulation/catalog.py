@@ -1,7 +1,8 @@
 """Plays the service's recommender on a catalog world, without Redis."""
 
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -40,9 +41,28 @@ class CatalogRun:
         start = 3 * len(self.earned) // 4
         return float(self.earned[start:].sum() / self.fixed[start:].sum())
 
+    def summary(self) -> dict[str, float]:
+        return {
+            "regret": float((self.best - self.earned).sum()),
+            "mean_reward": float(self.earned.mean()),
+            "share_of_best": self.share_of_best,
+            "late_gain_over_fixed": self.late_gain_over_fixed,
+        }
+
+
+def mean_run(runs: Iterable[CatalogRun]) -> CatalogRun:
+    total, count = np.zeros(1), 0
+    for run in runs:
+        total, count = total + np.array(astuple(run)), count + 1
+    return CatalogRun(*total / count)
+
 
 def play_catalog(
-    world: CatalogWorld, policy: str = "contextual", seed: int = 0, floor: float = 0.0
+    world: CatalogWorld,
+    policy: str = "contextual",
+    seed: int = 0,
+    floor: float = 0.0,
+    progress: Callable[[int], None] = lambda pages: None,
 ) -> CatalogRun:
     """`policy` is contextual, auto or uniform, as in a catalog's definition."""
     stock, items = Stock(world, seed), Items()
@@ -59,6 +79,8 @@ def play_catalog(
     next_fit = max(FIRST_FIT // query.count, 10)
 
     for page, kind in enumerate(kinds):
+        if page % 1000 == 999:
+            progress(page)
         gone, new = stock.turn_over(page) if page else ((), stock.live)
         if new:
             items.remove(gone)
@@ -82,7 +104,7 @@ def play_catalog(
         shown[page] = items.ids[slots.rows]
         _add(items, slots.rows, pulls=1, exposure=slots.exposures)
         chances = stock.chances(kind, shown[page].tolist())
-        clicks[:, page] = chances.sum(), stock.best[kind], stock.fixed[kind], stock.random[kind]
+        clicks[:, page] = chances.sum(), *stock.yardsticks(kind)
         clicked = np.flatnonzero(luck.random(query.count) < chances).tolist()
         pending += [(page, slot) for slot in clicked]
         while pending and pending[0][0] + world.delay <= page:

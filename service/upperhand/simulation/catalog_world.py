@@ -10,7 +10,7 @@ from upperhand.model.features import Features
 from upperhand.policies.contextual.arrays import Floats, Ints
 from upperhand.simulation.arms import SimulationError
 
-_MAX_ITEMS, _MAX_PAGES = 100_000, 10**7
+_MAX_ITEMS, _MAX_PAGES = 100_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,10 @@ class Stock:
         chances: Floats = rates * self.seen[: len(items)]
         return chances
 
+    def yardsticks(self, kind: int) -> tuple[float, float, float]:
+        """The clicks that the best ranking, the best fixed list and a random one would expect."""
+        return self._best[kind], self._fixed[kind], self._random[kind]
+
     def _replace(self, gone: int, new: int) -> None:
         world, slots = self.world, len(self.seen)
         topics = self._rng.integers(self.kinds, size=new)
@@ -88,6 +92,6 @@ class Stock:
         self._rates = np.concatenate([self._rates[:, gone:], rates], axis=1)
         self.live = range(self.live.start + gone, self.live.stop + new)
         # The clicks that a page earns each kind of visitor, under three ways to fill it.
-        self.best = -np.sort(-self._rates)[:, :slots] @ self.seen
-        self.fixed = self._rates[:, np.argsort(-self._rates.mean(axis=0))[:slots]] @ self.seen
-        self.random = self._rates.mean(axis=1) * self.seen.sum()
+        self._best = -np.sort(-self._rates)[:, :slots] @ self.seen
+        self._fixed = self._rates[:, np.argsort(-self._rates.mean(axis=0))[:slots]] @ self.seen
+        self._random = self._rates.mean(axis=1) * self.seen.sum()

@@ -20,8 +20,7 @@ from upperhand.policies.contextual.encoder import Encoder
 # Until there is evidence, slot p is taken to be seen 1 / sqrt(p) as often as the top.
 USUALLY_SEEN = 1 / np.sqrt(np.arange(1, MAX_RANK + 1))
 MAX_EFFECT = 5.0  # on the log scale, so that no odd input makes a rate overflow
-LIKELY, HOPED = 0, 1
-_HOPE = 1.0  # standard deviations
+LIKELY, DOUBT = 0, 1
 _SMALL_NUMBERS = range(32)  # may well be codes, such as a topic's number or a weekday
 
 
@@ -39,24 +38,23 @@ class Model(Struct):
     appeal: Floats  # by item column
     encoder: Encoder | None  # of contexts
     weights: Floats  # by context column and item column
-    variances: Floats  # of those weights
+    variances: Floats  # of the appeal, and below it of those weights
     upside: Floats  # by item column: its weight for the visitors who like it most
 
     @classmethod
     def untrained(cls) -> "Model":
-        none = np.zeros((0, 1))
-        return cls(USUALLY_SEEN, [], np.zeros(1), None, none, none, np.zeros(1))
+        zero = np.zeros((1, 1))
+        return cls(USUALLY_SEEN, [], zero[0], None, zero[1:], zero, zero[0])
 
     def tastes(self, contexts: Sequence[Features]) -> Floats:
-        """For each visitor, two weights for each item column: the likely, and the hoped for.
-
-        Ranking by hope shows a visitor the topics that their like have hardly been offered.
-        """
+        """For each visitor, each item column's likely weight, and its standard deviation."""
         tastes = np.zeros((len(contexts), 2, len(self.appeal)), np.float32)
+        tastes[:, DOUBT] = self.variances[0]
         if self.encoder is not None:
             visitors = self.encoder.encode([with_codes(context) for context in contexts])
-            tastes[:, LIKELY] = likely = visitors @ self.weights
-            tastes[:, HOPED] = likely + _HOPE * np.sqrt(np.square(visitors) @ self.variances)
+            tastes[:, LIKELY] = visitors @ self.weights
+            tastes[:, DOUBT] += np.square(visitors) @ self.variances[1:]
+        np.sqrt(tastes[:, DOUBT], out=tastes[:, DOUBT])
         return tastes
 
 

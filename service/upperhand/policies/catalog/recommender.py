@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from upperhand.model.features import Features
 from upperhand.model.filters import Clauses
-from upperhand.policies.catalog.affinity import HOPED, LIKELY, MAX_EFFECT, Model, column_values
+from upperhand.policies.catalog.affinity import DOUBT, LIKELY, MAX_EFFECT, Model, column_values
 from upperhand.policies.catalog.items import Items
 from upperhand.policies.catalog.quality import quality
 from upperhand.policies.catalog.sampling import EvenDraw, TrialDraw, WeightedDraw, mix
@@ -21,6 +21,9 @@ from upperhand.policies.contextual.arrays import Floats, Ints
 
 _SHORTLIST = 512  # more than a call excludes, rounded up to a multiple of this
 _STEEPNESS = 100.0  # an item that scores 1% more is drawn 2.7 times as often
+# A visitor's weights are drawn this many standard deviations above the likely, give or take this
+# many. So each kind of visitor is soon offered every topic (Thompson sampling, with optimism).
+_HOPE, _SWAY = 0.5, 1.0
 _ON_TRIAL = 32  # items at a time
 _TRIAL_SHARE = 0.02  # of all slots
 _MAX_TRIAL_SHARE = 0.5  # of the last slot
@@ -87,7 +90,8 @@ class Recommender:
     def rank(self, query: Query, taste: Floats) -> Slots:
         excluded = self.items.rows_named(query.exclude)
         shortlist = self._shortlist(query, len(excluded))
-        effects = _limited(taste[HOPED] @ shortlist.columns)
+        luck = _HOPE + _SWAY * self._rng.standard_normal(taste.shape[1], np.float32)
+        effects = _limited((taste[LIKELY] + luck * taste[DOUBT]) @ shortlist.columns)
         scores = shortlist.log_scores + effects
         left_out = _places(shortlist.rows, excluded)
         scores[left_out] = -np.inf

@@ -9,7 +9,8 @@ from upperhand.policies.contextual.arrays import Floats, Ints
 
 _ROUNDS, _STEPS = 5, 6  # of fitting the priors, and of descent in each
 _SEEN_VARIANCE = 0.1  # of the log of how much a slot is seen, about the usual
-_LEVEL_VARIANCE = 1.0
+_LEVEL_VARIANCE = 1.0  # of a stretch of time
+_INTERCEPT_VARIANCE = 25.0  # so wide that no feature is asked to stand in for it
 _FIRST_VARIANCE = 0.1  # of a weight, before its group has been heard
 _TAIL = 0.3  # degrees of freedom of a weight's prior: most are near 0, and a few are large
 _LARGEST_EFFECT = 30.0  # keeps a trial step from overflowing
@@ -28,7 +29,7 @@ class Design(NamedTuple):
     # By column. The columns of one feature are a group.
     visitor_groups: Ints
     item_groups: Ints
-    has_appeal: Ints  # false where the level or an item's quality says it already
+    has_appeal: Ints  # false where the intercept or an item's quality says it already
 
 
 class _Likelihood:
@@ -82,7 +83,7 @@ class _Likelihood:
 def fit_weights(
     design: Design, usually_seen: Floats, prior_events: float
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    """How much each slot is seen, each column's appeal, the affinity weights, their variances."""
+    """How much each slot is seen, each column's appeal, the affinity weights, all variances."""
     likelihood = _Likelihood(design, usually_seen, prior_events)
     visitor_groups = np.concatenate([[0], design.visitor_groups + 1])
     groups = visitor_groups[:, None] * (design.item_groups.max() + 1) + design.item_groups
@@ -93,6 +94,7 @@ def fit_weights(
     vector: Floats = np.zeros(len(variances))
     for _ in range(_ROUNDS):
         of_weights[0] *= design.has_appeal
+        of_weights[0, 0] = _INTERCEPT_VARIANCE
         vector = _descend(likelihood, vector, np.maximum(variances, 1e-9))
         weights, curvature = (likelihood.split(v)[2] for v in (vector, likelihood.curvature()))
         # MacKay's update: a group's variance is its squared weights over how many the data fix.
@@ -107,7 +109,7 @@ def fit_weights(
     np.maximum.at(largest, groups, weights**2)
     unknown = 1 / (curvature + 1 / np.maximum(largest[groups], typical))
     weights = weights.astype(np.float32)
-    return seen, weights[0], weights[1:], unknown[1:].astype(np.float32)
+    return seen, weights[0], weights[1:], unknown.astype(np.float32)
 
 
 def _descend(likelihood: _Likelihood, vector: Floats, variances: Floats) -> Floats:

@@ -46,7 +46,7 @@ def stats(backend: Backend, compiled: Compiled, replica: Replica) -> Stats:
             item_stats(compiled, names[row], {name: records[name][row] for name in records})
             for row in busiest.tolist()
         ]
-    return Stats(int(pulls), arms, compiled.state.state, None)
+    return Stats(int(pulls), arms, compiled.state.state, None, items=len(live))
 
 
 def evidence(backend: Backend, view: View, replica: Replica) -> CatalogEvidence:
