@@ -35,17 +35,15 @@ class Dispatcher:
 
     def serve(self, calls: Sequence[Call | Problem], *, browser: bool = False) -> list[Answer]:
         """An answer for each call, in order. A problem among the calls is its own answer."""
-        answers: list[Answer] = [UNKNOWN_DECISION] * len(calls)
+        names = [getattr(call, "experiment", None) or _experiment_of(call) for call in calls]
+        if calls and names[0] and names.count(names[0]) == len(calls):
+            submission = Submission(names[0], calls, browser)  # type: ignore[arg-type]
+            return self._finish(submission, self._submit(submission))
+        answers = [_without_experiment(call) for call in calls]
         places: dict[str, list[int]] = {}
-        for at, call in enumerate(calls):
-            if isinstance(call, Problem):
-                answers[at] = call
-            elif not isinstance(call, Reward) or call.experiment:
-                places.setdefault(call.experiment, []).append(at)  # type: ignore[arg-type]
-            elif not call.decision_id:
-                answers[at] = IGNORED if call.decision_id is None else UNKNOWN_DECISION
-            elif found := DECISION_ID.fullmatch(call.decision_id):
-                places.setdefault(found[1], []).append(at)
+        for at, name in enumerate(names):
+            if name:
+                places.setdefault(name, []).append(at)
         submissions = [
             Submission(name, [calls[at] for at in ats], browser)  # type: ignore[misc]
             for name, ats in places.items()
@@ -166,6 +164,19 @@ class Dispatcher:
             for group, some in zip(groups, replies, strict=True)
             for reply in (some if isinstance(some, list) else [some] * len(group))
         ]
+
+
+def _experiment_of(call: Call | Problem) -> str | None:
+    decision_id = getattr(call, "decision_id", None)
+    found = DECISION_ID.fullmatch(decision_id) if decision_id else None
+    return found[1] if found else None
+
+
+def _without_experiment(call: Call | Problem) -> Answer:
+    """The answer to a call if it names no experiment."""
+    if isinstance(call, Problem):
+        return call
+    return IGNORED if isinstance(call, Reward) and call.decision_id is None else UNKNOWN_DECISION
 
 
 def _for_callers(refusal: Refusal) -> Problem:

@@ -66,12 +66,12 @@ def answer(compiled: Compiled, arms: Arms, call: Call, command: Command, reply: 
     if not has_arms:
         return command.problem if word == b"refused" and command.problem else _OUTCOMES[word]
     name, reason, id_of = compiled.name, _REASONS[word], compiled.decision_id
-    decisions = [
-        Decision(name, *arms[arm], id_of(arm, number, nonce) if number else None, reason)
-        for arm, number, nonce in _TICKET.iter_unpack(tickets)
-        if arm in arms
-    ]
-    if isinstance(call, Rank):
+    decisions = []
+    for arm, number, nonce in _TICKET.iter_unpack(tickets):
+        if found := arms.get(arm):
+            decision_id = id_of(arm, number, nonce) if number else None
+            decisions.append(Decision(name, found[0], found[1], decision_id, reason))
+    if type(call) is Rank:
         return _ranking(decisions)
     return decisions[0] if decisions else NOTHING_LEFT
 

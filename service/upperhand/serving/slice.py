@@ -4,7 +4,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from itertools import accumulate, chain
 
-from upperhand.model.calls import MAX_RANK, Call, Rank, Reward
+from upperhand.model.calls import MAX_RANK, Call, Rank, Reward, Select
 from upperhand.serving.batcher import Submission
 from upperhand.serving.command import Command, Sender
 from upperhand.serving.commands import command_for
@@ -22,6 +22,7 @@ from upperhand.store.store import Store
 BUDGET = 10_000
 _OVERHEAD = 30  # of any decision, in the same unit
 _CATCHING_UP = 0.25  # seconds that a round may spend on a catalog's changes
+_SELECT = Command()  # for a call with only an experiment's name; never changed
 
 
 class Slice:
@@ -75,9 +76,14 @@ class Slice:
 
     def prepare(self, people: dict[str, Person], personaliser: Personaliser) -> None:
         compiled = self.compiled
+        plain = Select(compiled.name) if _is_plain(compiled) else None
         for submission, calls in self.parts:
-            sender = Sender(submission.browser, people)
-            self.commands += [command_for(compiled, call, sender) for call in calls]
+            sender, bare = Sender(submission.browser, people), None if submission.browser else plain
+            self.commands += [
+                _SELECT if call == bare else command_for(compiled, call, sender) for call in calls
+            ]
+        if all(command is _SELECT for command in self.commands):
+            return
         if self.replica:
             asked = [
                 (command, call)
@@ -109,3 +115,9 @@ class Slice:
         if unnamed and any(command.request for command in self.commands):
             store.experiments.read_names(compiled)
         return compiled.arms
+
+
+def _is_plain(compiled: Compiled) -> bool:
+    """Whether the script alone decides a bare select."""
+    definition = compiled.definition
+    return not (compiled.halted or compiled.has_model or definition.holdout or definition.catalog)

@@ -58,9 +58,9 @@ def needs_of(view: Callable[..., Any]) -> Needs:
     return getattr(view, "needs", None) or Needs(Permission.ADMINISTER, NoFields, False)
 
 
-def caller() -> Caller:
-    """Who made this request."""
-    found: Caller = request.environ[_CALLER]
+def caller(environ: WSGIEnvironment | None = None) -> Caller:
+    """Who made this request, or the one in `environ`."""
+    found: Caller = (environ or request.environ)[_CALLER]
     return found
 
 

@@ -25,17 +25,17 @@ from upperhand.web import (
 )
 from upperhand.web.access import Access, needs_of
 from upperhand.web.bodies import BULK_LIMIT, reply
-from upperhand.web.lean import LeanFlask
+from upperhand.web.traffic import FAILED, Traffic
 
 _HTTP_ERRORS = {
     404: ("not_found", "There is no such path. /openapi.json lists them."),
     405: ("method_not_allowed", "This path takes another method; see the Allow header."),
     413: ("too_large", "The body is too large. Send less at once."),
-    500: ("internal_error", "The service failed; its log says why."),
+    500: (FAILED.code, FAILED.detail),
 }
 
 
-class _Service(LeanFlask):
+class _Service(Flask):
     access: Access
 
     def full_dispatch_request(self) -> Response:
@@ -61,7 +61,7 @@ class _Service(LeanFlask):
 
 
 def build(store: Store, dispatcher: Dispatcher, keys: Keys, access: Access) -> Flask:
-    app = _Service(__name__)
+    app = _Service(__name__, static_folder=None)
     app.access = access
     app.config["MAX_CONTENT_LENGTH"] = BULK_LIMIT
     app.url_map.merge_slashes = False
@@ -76,6 +76,7 @@ def build(store: Store, dispatcher: Dispatcher, keys: Keys, access: Access) -> F
     app.register_error_handler(Refusal, _refused)
     app.register_error_handler(HTTPException, _failed)
     metrics.start_at_zero(rule.rule for rule in app.url_map.iter_rules())
+    app.wsgi_app = Traffic(app, access)  # type: ignore[method-assign]
     return app
 
 

@@ -7,7 +7,6 @@ import msgspec
 from flask import Response
 
 from upperhand.model.errors import Problem, Refusal
-from upperhand.web.lean import WholeResponse
 
 CALL_LIMIT = 1024 * 1024
 BULK_LIMIT = 4 * 1024 * 1024  # a batch or a definition
@@ -49,11 +48,15 @@ def no_content() -> Response:
     return response
 
 
+def as_json(value: object) -> bytes:
+    return msgspec.json.encode(value) + b"\n"
+
+
 def reply(value: object, status: int = 200) -> Response:
     """`value` as JSON; a problem brings its own status."""
-    body = msgspec.json.encode(value) + b"\n"
+    body = as_json(value)
     if not isinstance(value, Problem):
-        return WholeResponse(body, status, content_type="application/json")
+        return Response(body, status, content_type="application/json")
     response = Response(body, value.status, content_type="application/problem+json")
     if value.status == 503:
         response.headers["Retry-After"] = "1"

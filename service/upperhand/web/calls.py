@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
+from wsgiref.types import WSGIEnvironment
 
-from flask import Blueprint, Response, request
+from flask import Blueprint
 
 from upperhand.model.calls import Answer, Answers, Call, Rank, Reward, Select
 from upperhand.model.errors import Problem
@@ -13,30 +14,30 @@ from upperhand.model.parsing import parse, parse_batch
 from upperhand.serving.dispatcher import Dispatcher
 from upperhand.web import metrics
 from upperhand.web.access import allow, caller, out_of_reach
-from upperhand.web.bodies import read_body, reply
+from upperhand.web.bodies import read_body
 from upperhand.web.budget import budget_of
+from upperhand.web.traffic import traffic
 
 
 def blueprint(dispatcher: Dispatcher) -> Blueprint:
-    def serve(calls: Sequence[Call | Problem]) -> list[Answer]:
-        who = caller()
+    def serve(who: Caller, calls: Sequence[Call | Problem]) -> list[Answer]:
         if who.experiments is not None:
             calls = [_within_reach(who, call) for call in calls]
         metrics.count_placeholders(calls)
         return dispatcher.serve(calls, browser=who.is_browser)
 
-    def single(kind: type[Call]) -> Response:
-        body = read_body(request.environ, budget_of(caller()).call_bytes)
-        (answer,) = serve([parse(body, kind)])
+    def single(kind: type[Call], environ: WSGIEnvironment) -> Answer:
+        who = caller(environ)
+        (answer,) = serve(who, [parse(read_body(environ, budget_of(who).call_bytes), kind)])
         metrics.count(answer)
-        return reply(answer)
+        return answer
 
-    def batch(kind: type[Call]) -> Response:
-        budget = budget_of(caller())
-        body = read_body(request.environ, budget.batch_bytes)
-        answers: list[Any] = budget.serve(parse_batch(body, kind, budget.batch_calls), serve)
+    def batch(kind: type[Call], environ: WSGIEnvironment) -> Answers[Answer]:
+        budget = budget_of(who := caller(environ))
+        calls = parse_batch(read_body(environ, budget.batch_bytes), kind, budget.batch_calls)
+        answers: list[Any] = budget.serve(calls, partial(serve, who))
         metrics.count_all(answers)
-        return reply(Answers(answers))
+        return Answers(answers)
 
     routes = Blueprint("calls", __name__)
     for path, view in {
@@ -47,7 +48,7 @@ def blueprint(dispatcher: Dispatcher) -> Blueprint:
         "/rank/batch": partial(batch, Rank),
         "/reward/batch": partial(batch, Reward),
     }.items():
-        routes.post(path, endpoint=path)(allow(Permission.SERVE, filters=True)(view))
+        routes.post(path, endpoint=path)(allow(Permission.SERVE, filters=True)(traffic()(view)))
     return routes
 
 

@@ -1,6 +1,8 @@
 """The routes that OpenFeature's OFREP providers call."""
 
 import re
+from typing import Any
+from wsgiref.types import WSGIEnvironment
 
 from flask import Blueprint, Response, request
 from msgspec import UNSET
@@ -10,6 +12,7 @@ from upperhand.model.errors import Problem, Refusal, problem, unknown_experiment
 from upperhand.model.keys import Caller, Permission
 from upperhand.model.ofrep import (
     Context,
+    Flag,
     FlagFailure,
     FlagRequest,
     Flags,
@@ -25,6 +28,7 @@ from upperhand.web import metrics
 from upperhand.web.access import allow, caller
 from upperhand.web.bodies import read_body, reply
 from upperhand.web.budget import budget_of
+from upperhand.web.traffic import traffic
 
 _AT_ONCE = 50  # previews in one round trip, so that other callers get their turns in between
 _is_name = re.compile(NAME_PATTERN).match
@@ -36,8 +40,9 @@ def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
 
     @routes.post("/flags/<path:name>")
     @allow(Permission.SERVE)
-    def single(name: str) -> Response:
-        body, browser = _body(), caller().is_browser
+    @traffic(_failed)
+    def single(environ: WSGIEnvironment, name: str) -> Flag | Problem | Response:
+        body, browser = _body(environ), caller(environ).is_browser
         context = _context(body)
         if not _is_name(name):
             raise unknown_experiment(name)
@@ -45,19 +50,18 @@ def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
             # SDKs evaluate a flag many times a page, and each would count as a visitor.
             metrics.count(_NO_USER)
             return reply(FlagFailure("TARGETING_KEY_MISSING", _NO_USER.detail, name), 400)
-        metrics.count_placeholders([context.select(name, None)])
         call = context.select(name, context.preview, features_in(body))
+        metrics.count_placeholders([call])
         (answer,) = dispatcher.serve([call], browser=browser)
-        if isinstance(answer, Problem):
-            return _failed(answer)
-        assert isinstance(answer, Decision)
         metrics.count(answer)
-        return reply(flag(answer))
+        assert isinstance(answer, Decision | Problem)
+        return flag(answer) if isinstance(answer, Decision) else answer
 
     @routes.post("/flags")
     @allow(Permission.SERVE, filters=True)
     def bulk() -> Response:
-        answers = sorted(_preview_all(store, dispatcher, _context(_body()), caller()).items())
+        context = _context(_body(request.environ))
+        answers = sorted(_preview_all(store, dispatcher, context, caller()).items())
         flags = [
             flag(answer) if isinstance(answer, Decision) else failure(answer, name)[0]
             for name, answer in answers
@@ -69,12 +73,16 @@ def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
             response.status_code = 304
         return response
 
-    routes.register_error_handler(Refusal, lambda refusal: _failed(refusal.problem))
+    @routes.errorhandler(Refusal)
+    def refused(refusal: Refusal) -> Response:
+        metrics.count(refusal.problem)
+        return _failed(refusal.problem, {})
+
     return routes
 
 
-def _body() -> bytes:
-    return read_body(request.environ, budget_of(caller()).call_bytes) or b"{}"
+def _body(environ: WSGIEnvironment) -> bytes:
+    return read_body(environ, budget_of(caller(environ)).call_bytes) or b"{}"
 
 
 def _context(body: bytes) -> Context:
@@ -112,9 +120,8 @@ def _is_fallback(answer: Answer) -> bool:
     return isinstance(answer, Decision) and answer.reason == "fallback"
 
 
-def _failed(cause: Problem) -> Response:
-    metrics.count(cause)
+def _failed(cause: Problem, arguments: dict[str, Any]) -> Response:
     response = reply(cause)  # for its Retry-After or WWW-Authenticate
-    body, response.status_code = failure(cause, (request.view_args or {}).get("name", UNSET))
+    body, response.status_code = failure(cause, arguments.get("name", UNSET))
     response.data, response.content_type = reply(body).data, "application/json"
     return response

@@ -1,8 +1,9 @@
 """The routes that report an outcome without naming an experiment."""
 
 from collections.abc import Sequence
+from wsgiref.types import WSGIEnvironment
 
-from flask import Blueprint, Response, request
+from flask import Blueprint
 
 from upperhand.model.calls import Answers, Credits, Track
 from upperhand.model.errors import Problem
@@ -13,25 +14,30 @@ from upperhand.serving.tracking import track
 from upperhand.store.store import Store
 from upperhand.web import metrics
 from upperhand.web.access import allow, caller
-from upperhand.web.bodies import BULK_LIMIT, read_body, reply
+from upperhand.web.bodies import BULK_LIMIT, read_body
+from upperhand.web.traffic import traffic
 
 
 def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
     routes = Blueprint("tracking", __name__)
 
-    def credit(outcomes: Sequence[Track | Problem]) -> list[Credits | Problem]:
-        answers = track(store, dispatcher, outcomes, caller().reaches)
+    def credit(
+        environ: WSGIEnvironment, outcomes: Sequence[Track | Problem]
+    ) -> list[Credits | Problem]:
+        answers = track(store, dispatcher, outcomes, caller(environ).reaches)
         metrics.count_tracked(answers)
         return answers
 
     @routes.post("/track")
     @allow(Permission.TRACK, filters=True)
-    def single() -> Response:
-        return reply(credit([parse(read_body(request.environ), Track)])[0])
+    @traffic()
+    def single(environ: WSGIEnvironment) -> Credits | Problem:
+        return credit(environ, [parse(read_body(environ), Track)])[0]
 
     @routes.post("/track/batch")
     @allow(Permission.TRACK, filters=True)
-    def batch() -> Response:
-        return reply(Answers(credit(parse_batch(read_body(request.environ, BULK_LIMIT), Track))))
+    @traffic()
+    def batch(environ: WSGIEnvironment) -> Answers[Credits | Problem]:
+        return Answers(credit(environ, parse_batch(read_body(environ, BULK_LIMIT), Track)))
 
     return routes
