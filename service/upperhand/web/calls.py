@@ -16,7 +16,7 @@ from upperhand.web import metrics
 from upperhand.web.access import allow, caller, out_of_reach
 from upperhand.web.bodies import read_body
 from upperhand.web.budget import budget_of
-from upperhand.web.traffic import traffic
+from upperhand.web.traffic import View, traffic
 
 
 def blueprint(dispatcher: Dispatcher) -> Blueprint:
@@ -40,14 +40,15 @@ def blueprint(dispatcher: Dispatcher) -> Blueprint:
         return Answers(answers)
 
     routes = Blueprint("calls", __name__)
-    for path, view in {
+    views: dict[str, View] = {
         "/select": partial(single, Select),
         "/rank": partial(single, Rank),
         "/reward": partial(single, Reward),
         "/select/batch": partial(batch, Select),
         "/rank/batch": partial(batch, Rank),
         "/reward/batch": partial(batch, Reward),
-    }.items():
+    }
+    for path, view in views.items():
         routes.post(path, endpoint=path)(allow(Permission.SERVE, filters=True)(traffic()(view)))
     return routes
 
