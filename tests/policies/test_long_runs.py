@@ -1,6 +1,7 @@
 """What changes in a long run: ties at random, and the cap on a late arm."""
 
 import math
+from collections import Counter
 from itertools import groupby
 from random import Random
 
@@ -73,21 +74,27 @@ def test_random_ties_cost_no_reward():
 
 
 def neighbours_z(policy, seed, visitors, delay):
-    """The z-score of a second experiment that does nothing, on the visitors of one that does."""
+    """The z-score of a second experiment that does nothing, on the visitors of one that does.
+
+    Its arms are compared within each 250 visitors, since the first experiment raises the rate.
+    """
     first, second = (Player(rules(policy, 2), 2 * seed + n) for n in range(2))
-    random, pulls, wins, due = Random(f"visitors {seed}"), [0, 0], [0, 0], {}
+    random, pulls, wins, due = Random(f"visitors {seed}"), Counter(), Counter(), {}
     for visitor in range(visitors):
         one, other = first.choose(), second.choose()
-        pulls[other.arm - 1] += 1
+        pulls[visitor // 250, other.arm] += 1
         if random.random() < (0.05, 0.1)[one.arm - 1]:
-            wins[other.arm - 1] += 1
+            wins[visitor // 250, other.arm] += 1
             due[visitor + delay] = one, other
         if visitor in due:
             first.learn(due[visitor][0], 1)
             second.learn(due[visitor][1], 1)
-    pooled = sum(wins) / visitors
-    error = math.sqrt(pooled * (1 - pooled) * (1 / pulls[0] + 1 / pulls[1]))
-    return (wins[1] / pulls[1] - wins[0] / pulls[0]) / error
+    surplus = variance = 0
+    for part in range(visitors // 250):
+        share, won = pulls[part, 2] / 250, wins[part, 1] + wins[part, 2]
+        surplus += wins[part, 2] - share * won
+        variance += won * (1 - won / 250) * share * (1 - share)
+    return surplus / math.sqrt(variance)
 
 
 @pytest.mark.parametrize("policy", [Ucb1(), Auto()], ids=["ucb1", "auto"])

@@ -28,14 +28,13 @@ def test_the_classic_comparison():
     ids=["clicks", "revenue", "late arm"],
 )
 def test_auto_loses_less_than_thompson(world, share):
-    thompson, auto = regrets(world, ["thompson", "auto"], 100)
+    thompson, auto = regrets(world, ["thompson:times=false", "auto"], 100)
     assert auto < share * thompson
 
 
 def test_auto_is_not_fooled_when_all_rates_rise():
-    """A half-life too long to matter switches off the allowance for rises."""
     world = World("bernoulli:4%,5%", 20_000, drift=4, drift_at=1_500)
-    aware, blind = regrets(world, ["auto", "auto:half_life=1e12"], 200)
+    aware, blind = regrets(world, ["auto", "auto:times=false"], 200)
     assert aware < 0.75 * blind
 
 

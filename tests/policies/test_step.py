@@ -64,10 +64,12 @@ def test_rewards_that_add_up_count_as_their_total():
     whole, parts = player(Auto(), max=100), player(Auto(), max=100)
     for subject, totals in [(whole, [30]), (parts, [10, 80, 30])]:
         for arm in [1, 2, 3] * 40:
-            choice = subject.count(arm)
-            for previous, total in pairwise([None, *(each * arm / 4 for each in totals)]):
+            choice = subject.count(arm, now=0)
+            for previous, total in pairwise([None, *(each * (20 + arm) / 25 for each in totals)]):
                 subject.learn(choice, total, previous=previous)
-    assert play(whole, [0.3, 0.2, 0.1], 300, 50) == play(parts, [0.3, 0.2, 0.1], 300, 50)
+    one, other = ([each.choose(now=0).probability for _ in range(99)] for each in (whole, parts))
+    assert one == pytest.approx(other)
+    assert len(set(one)) > 10
 
 
 def test_a_pull_chosen_elsewhere_counts_like_any_other():

@@ -51,4 +51,4 @@ def metric_of(metric: Metric) -> Outcome:
 def reward_of(experiment: Experiment) -> Outcome:
     reward = experiment.definition.reward
     default = reward.unrewarded
-    return Outcome(default, (reward.min - default, reward.max - default), reward.default is None)
+    return Outcome(default, (reward.min - default, reward.max - default), reward.sampled)

@@ -40,7 +40,8 @@ def replay(
     shape = [Bernoulli(0)] * len(log.candidates)
     segments = [shape] * max(int(log.segment.max()) - 1, 0)
     low, high = log.declared_range or (min(log.seen_range[0], 0), log.seen_range[1])
-    rules = setup.rules(World(shape, len(log), segments=segments), low, high)
+    names = [log.arms[arm] for arm in log.candidates]
+    rules = setup.rules(World(shape, len(log), segments=segments), low, high, names)
     log = replace(
         log, reward=log.reward.clip(low, high), segment=log.segment * (rules.segments > 0)
     )

@@ -26,6 +26,13 @@ CATALOG_POLICIES = ("contextual", "auto", "uniform")
 _any_json = msgspec.json.Decoder(float_hook=str)  # 1e999 is good JSON, and is never parsed here
 
 
+class Prior(Struct, forbid_unknown_fields=True):
+    """Counts from elsewhere, which the policy believes and the results ignore."""
+
+    pulls: Annotated[float, Meta(ge=0, le=1e12)]
+    reward_sum: Annotated[float, Meta(ge=-1e27, le=1e27)]
+
+
 class Arm(Struct, forbid_unknown_fields=True):
     """A variant. `payload` is any JSON, and comes back byte for byte.
 
@@ -37,6 +44,7 @@ class Arm(Struct, forbid_unknown_fields=True):
     payload: Raw = msgspec.field(default_factory=lambda: NO_PAYLOAD)  # a schema cannot show a Raw
     features: Features | UnsetType = UNSET
     expires_at: Annotated[datetime, Meta(tz=True)] | UnsetType | None = UNSET
+    prior: Prior | UnsetType = UNSET
 
     def has_expired(self, now: datetime) -> bool:
         return bool(self.expires_at and self.expires_at <= now)
@@ -72,24 +80,34 @@ class _Range(Struct, forbid_unknown_fields=True):
 class RewardSettings(_Range):
     """The range of a reward, what a decision is worth without one, and how long one may take.
 
+    A `default` of null means that a decision without a reward says nothing.
     `grace_seconds` is how long after the window an outcome from inside it may be reported.
     """
 
-    default: Amount | UnsetType = UNSET
+    default: Amount | UnsetType | None = UNSET
     window_seconds: Duration = 7 * 86400
     grace_seconds: Seconds | UnsetType = UNSET
     event: Text | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.default, self.grace_seconds = self.unrewarded, self.grace_seconds or UNSET
-        if not self.min <= self.default <= self.max:
+        self.default = None if self.sampled else self.unrewarded
+        self.grace_seconds = self.grace_seconds or UNSET
+        if not self.min <= self.unrewarded <= self.max:
             raise ValueError(f"`default` must be from `min` ({self.min}) to `max` ({self.max})")
 
     @property
+    def sampled(self) -> bool:
+        """Whether only some decisions get a reward, so that means are over those alone."""
+        return self.default is None
+
+    @property
     def unrewarded(self) -> float:
-        """`default`. Unless given, it is never the best reward, or a silent arm would win."""
-        if self.default is not UNSET:
+        """`default`. Unless given, it is never the best reward, or a silent arm would win.
+
+        Where rewards are sampled, it is only the point that gains are measured from.
+        """
+        if self.default is not UNSET and self.default is not None:
             return self.default
         return super().unrewarded if self.max > 0 else self.min
 
@@ -154,6 +172,9 @@ class Definition(Struct, forbid_unknown_fields=True):
         refuse_repeats("metrics", self.events)
         if self.control is not UNSET and self.control not in self.names:
             raise ValueError(f"`control` is {quoted(self.control)}; it must be one of `arms`")
+        self.chosen_policy.check(self.names)
+        for arm in self.listed:
+            _check_prior(arm, self.reward, self.chosen_policy)
 
     def _check_catalog(self) -> None:
         if self.arms:
@@ -166,6 +187,7 @@ class Definition(Struct, forbid_unknown_fields=True):
             ("control", self.control, "its holdout gets a random order"),
             ("segments", self.segments, "send them in `context`"),
             ("finish", self.finish, "it names no winner"),
+            ("reward.default: null", self.reward.sampled, "every item shown counts"),
             ("guardrail", any(m.guardrail for m in self.listed_metrics), "it has no control"),
         ]:
             if given:
@@ -201,6 +223,19 @@ class Definition(Struct, forbid_unknown_fields=True):
     def kept_seconds(self) -> float:
         """How long a decision stays in the log."""
         return max(self.retention_seconds, self.reward.open_seconds)
+
+
+def _check_prior(arm: Arm, reward: RewardSettings, policy: Policy) -> None:
+    if not arm.prior:
+        return
+    if policy.personalises:
+        raise ValueError(f"the `{policy.name}` policy takes no `prior`; drop {quoted(arm.name)}'s")
+    low, high = arm.prior.pulls * reward.min, arm.prior.pulls * reward.max
+    if not low <= arm.prior.reward_sum <= high:
+        raise ValueError(
+            f"the `prior` of {quoted(arm.name)} has a `reward_sum` of {arm.prior.reward_sum:g}, "
+            f"but its pulls can earn only {low:g} to {high:g} in the range of `reward`"
+        )
 
 
 def refuse_repeats(field: str, names: Iterable[str]) -> None:

@@ -227,8 +227,10 @@ def _refuse_rewriting_the_past(old: Experiment, new: Experiment, usage: Usage) -
     holdout = old.definition.holdout or (new.definition.holdout and usage.held_out)
     if now.min > was.min or now.max < was.max:
         cause = f"`reward` cannot narrow from its range of {was.min} to {was.max}"
+    elif now.default != was.default:
+        cause = f"`reward.default` cannot change from {'null' if was.sampled else was.default}"
     elif now.unrewarded != was.unrewarded:
-        cause = f"`reward.default` cannot change from {was.unrewarded}"
+        cause = f"`reward` cannot widen past {was.unrewarded}, with a `default` of null,"
     elif holdout and new.control != old.control:
         cause = f"`control` of a holdout cannot change from {quoted(old.control)}"
     elif new.definition.catalog and (added := _metrics_of(new) - _metrics_of(old)):

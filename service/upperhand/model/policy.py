@@ -1,8 +1,12 @@
 """The policies a definition can name, and the rules that the Lua decision step runs under."""
 
+from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
+
+from upperhand.model.errors import quoted
+from upperhand.model.text import Text
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 
@@ -16,6 +20,9 @@ class _Policy(Struct, tag_field="name", forbid_unknown_fields=True, frozen=True)
     @property
     def name(self) -> str:
         return str(self.__struct_config__.tag)
+
+    def check(self, arms: Sequence[str]) -> None:
+        """Raises ValueError if the policy's parameters do not fit these arms."""
 
 
 class Ucb1(_Policy, tag="ucb1", frozen=True):
@@ -55,6 +62,27 @@ class Uniform(_Policy, tag="uniform", frozen=True):
     adaptive: ClassVar[bool] = False
 
 
+class TopTwo(_Policy, tag="top_two", frozen=True):
+    """Serves the leader and its closest challengers, to prove a winner soonest."""
+
+
+class Split(_Policy, tag="split", frozen=True):
+    """A fixed split. `weights` gives each arm's share, in any unit."""
+
+    adaptive: ClassVar[bool] = False
+
+    weights: dict[Text, Annotated[float, Meta(ge=0, le=1e15)]] = {}
+
+    def check(self, arms: Sequence[str]) -> None:
+        for arm in arms:
+            if arm not in self.weights:
+                raise ValueError(f"`weights` lacks {quoted(arm)}; give every arm one, if only 0")
+        for arm in sorted(self.weights.keys() - set(arms)):
+            raise ValueError(f"`weights` names {quoted(arm)}, which is not one of `arms`")
+        if not any(self.weights.values()):
+            raise ValueError("`weights` are all 0; give some arm a share")
+
+
 class Contextual(_Policy, tag="contextual", frozen=True):
     """Learns which arm suits which context. It has no parameters."""
 
@@ -62,8 +90,10 @@ class Contextual(_Policy, tag="contextual", frozen=True):
     personalises: ClassVar[bool] = True
 
 
-Policy = Ucb1 | Auto | Thompson | EpsilonGreedy | Uniform | Contextual
-PolicyName = Literal["ucb1", "auto", "thompson", "epsilon_greedy", "uniform", "contextual"]
+Policy = Ucb1 | Auto | Thompson | EpsilonGreedy | Uniform | TopTwo | Split | Contextual
+PolicyName = Literal[
+    "ucb1", "auto", "thompson", "epsilon_greedy", "uniform", "top_two", "split", "contextual"
+]
 
 
 class Rules(Struct, frozen=True):
@@ -73,7 +103,12 @@ class Rules(Struct, frozen=True):
     min: float
     max: float
     default: float
-    arms: int  # arm ids run from 1 to this, served or not
+    arms: int  # they are numbered from 1, served or not
     segments: int = 0  # how many are declared
     floor: float = 0.0
     half_life: float = 0.0  # seconds; 0 never forgets
+    sampled: bool | UnsetType = UNSET  # a decision without a reward says nothing
+    seeks_winner: bool | UnsetType = UNSET  # gather the evidence to name one
+    weights: list[float] | UnsetType = UNSET  # a split's, by arm
+    prior_pulls: list[float] | UnsetType = UNSET  # by arm
+    prior_gains: list[float] | UnsetType = UNSET  # by arm: the rewards' sum, less `default` a pull

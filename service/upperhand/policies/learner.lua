@@ -3,6 +3,7 @@
 -- open(rules, memory, random) takes model/policy.py's Rules, a source of uniform numbers, and
 -- memory(name, width, rows, header_rows): a flat array of numbers that outlives the call, whose
 -- row r is saved once `dirty[r]` is set. The rows after `header_rows`, if given, are one an arm.
+-- Arms past `rules.listed`, if that is given, have been left out and only learn late rewards.
 --
 -- Selects and the top slot of rankings share the statistics "all"; the other slots share "lower".
 -- Each segment has its own pair, beside these overall ones.
@@ -16,7 +17,7 @@
 --   first_wins     true when a tie goes to the first arm, not the one whose last pull is oldest
 --   never_borrows  true when a segment decides on its own counts alone
 --   shows_scores   true when a score is a gain that means something to a reader
---   follows_rises  true when it reads the SHIFT that trend.lua keeps
+--   sees_pending   true when it reads PENDING, so a decision need not count as the default
 local S = require("policies.shared.statistics")
 local choice = require("policies.shared.choice")
 local WIDTH, HEADER_ROWS, DECAY = S.WIDTH, S.HEADER_ROWS, S.DECAY
@@ -30,12 +31,13 @@ local function segments() return require("policies.shared.segments") end
 local function open(rules, memory, random)
   local policy = require("policies.shared.registry")[rules.policy.name]()(rules, random, memory)
   local score, weigh, first_wins = policy.score, policy.weigh, policy.first_wins
-  local spread = rules.floor + (1 - rules.floor) * (policy.spread or 0)
-  local scores, chances, views, opened, learner = {}, {}, {}, {}, {}
+  if rules.seeks_winner then weigh = require("policies.shared.proving")(weigh, rules) end
+  local least_spread = rules.floor + (1 - rules.floor) * (policy.spread or 0)
+  local scores, chances, both, opened, learner = {}, {}, {}, {}, {}
 
   local function load(name)
     local statistics = memory(name, WIDTH, rules.arms + HEADER_ROWS, HEADER_ROWS)
-    statistics.name, opened[name] = name, statistics
+    statistics.name, statistics.on_top, opened[name] = name, name:sub(1, 3) == "all", statistics
     if statistics.settle then
       function statistics.returned(arm, header) decay().catch_up(statistics, arm, header) end
       statistics.settle()
@@ -58,14 +60,11 @@ local function open(rules, memory, random)
     return current(name .. segment, now, overall), overall
   end
 
-  local function view(name)
-    views[name] = views[name] or {}
-    return views[name]
-  end
-
-  local function evidence_of(own, overall, candidates)
-    if not overall or policy.never_borrows then return own end
-    return segments().blend(view(overall.name), own, overall, candidates, rules)
+  -- With no feature that needs more, a policy reads the stored statistics as they are.
+  local evidence_of, note_reward = function(own) return own end, nil
+  local borrows = rules.segments > 0 and not policy.never_borrows
+  if borrows or policy.sees_pending or rules.sampled or rules.prior_pulls then
+    evidence_of, note_reward = require("policies.shared.evidence")(rules, memory, policy)
   end
 
   local function pull(own, overall, arm, weight)
@@ -78,7 +77,7 @@ local function open(rules, memory, random)
     local size, best = #candidates, highest(scores, candidates, not first_wins and own)
     local weighed = weigh and size > 1
       and weigh(evidence, candidates, scores, best, chances, top, position)
-    local place = best
+    local place, spread = best, least_spread + (1 - least_spread) * (evidence.recheck or 0)
     if spread > 0 and random() < spread then
       place = min(size, floor(random() * size) + 1)
     elseif weighed then
@@ -93,7 +92,7 @@ local function open(rules, memory, random)
   -- An `uncounted` choice is no pull until it is passed to `count`.
   function learner.choose(candidates, segment, now, uncounted)
     local own, overall = statistics_of("all", segment, now)
-    local evidence = evidence_of(own, overall, candidates)
+    local evidence = evidence_of(own, overall, candidates, now)
     score(evidence, candidates, scores)
     local place, chance = pick(evidence, candidates, own, own, 0)
     if not uncounted then pull(own, overall, candidates[place], 1) end
@@ -109,8 +108,8 @@ local function open(rules, memory, random)
     local slots = bias.open(memory, count)
     local top, overall = statistics_of("all", segment, now)
     local lower, lower_overall = statistics_of("lower", segment, now)
-    local own, evidence = top, evidence_of(top, overall, left)
-    local both = bias.combine(view("both"), evidence, evidence_of(lower, lower_overall, left), left)
+    local own, evidence = top, evidence_of(top, overall, left, now)
+    bias.combine(both, evidence, evidence_of(lower, lower_overall, left, now), left)
     score(evidence, left, scores)
     for position = 1, count do
       if position == 2 then
@@ -129,10 +128,11 @@ local function open(rules, memory, random)
   -- Counts a pull that was chosen elsewhere. `position` is 0 for a select, and from 1 in a ranking.
   function learner.count(arm, segment, position, now)
     local own, overall = statistics_of("all", segment, now)
-    local weight = 1
+    local only, weight = { arm }, 1
+    local on_top = evidence_of(own, overall, only, now)
     if position > 0 then
       local bias, lower, lower_overall = position_bias(), statistics_of("lower", segment, now)
-      local both = bias.combine(view("both"), own, lower, { arm })
+      bias.combine(both, on_top, evidence_of(lower, lower_overall, only, now), only)
       weight = bias.show(bias.open(memory, position), both, arm, position)
       if position > 1 then own, overall = lower, lower_overall end
     end
@@ -140,9 +140,11 @@ local function open(rules, memory, random)
   end
 
   local function credit(statistics, arm, gain, earlier, decided_at)
-    local decayed = statistics[DECAY] > 0 or statistics[S.EARLIER_DECAY] > 0
-    local weight = decayed and decay().weight(statistics, decided_at) or 1
+    local weight = S.has_decayed(statistics) and decay().weight(statistics, decided_at) or 1
     count_reward(statistics, arm, gain, earlier, weight)
+    if note_reward and gain ~= (earlier or 0) and arm <= (rules.listed or arm) then
+      note_reward(statistics, arm, gain, earlier or 0, weight, decided_at)
+    end
   end
 
   -- `reward` is the decision's total so far, and `previous` its total before, or nil.
@@ -152,16 +154,9 @@ local function open(rules, memory, random)
     credit(own, arm, gain, earlier, decided_at)
     if overall then credit(overall, arm, gain, earlier, decided_at) end
     local change = gain - (earlier or 0)
-    if change == 0 then return end
-    if position > 0 then
+    if position > 0 and change ~= 0 then
       local bias = position_bias()
       bias.credit(bias.open(memory, position), position, change)
-    end
-    -- A half-life follows rises by itself. The overall SHIFT already serves the segments.
-    local free = rules.half_life == 0 and (overall or rules.segments == 0)
-    if policy.follows_rises and position <= 1 and free then
-      local block = memory(overall and "trend" .. segment or "trend", 2, rules.arms + 2, 2)
-      require("policies.shared.trend")(own, block, rules, arm, change, decided_at, now)
     end
   end
 
@@ -169,7 +164,7 @@ local function open(rules, memory, random)
   function learner.scores(candidates, now)
     local by_arm = {}
     if not policy.shows_scores then return by_arm end
-    score(evidence_of(current("all", now), nil, candidates), candidates, scores)
+    score(evidence_of(current("all", now), nil, candidates, now), candidates, scores)
     for i, arm in ipairs(candidates) do
       if scores[i] < math.huge then by_arm[arm] = rules.default + scores[i] end
     end

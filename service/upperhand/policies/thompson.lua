@@ -1,8 +1,12 @@
 -- Thompson sampling: the highest draw from Beta(1 + wins, 1 + losses).
 -- A reward between the bounds is that fraction of a win. No reward in the range varies more than
 -- a coin with the same mean, so the posterior is never too sure.
+--
+-- A pending pull counts as what the arm is expected to pay, so it narrows the draw but does not
+-- lower it.
 local S = require("policies.shared.statistics")
-local WIDTH, PULLS, GAIN = S.WIDTH, S.PULLS, S.GAIN
+local rewards = require("policies.shared.reward_shape")
+local WIDTH, PULLS, PENDING, GAIN = S.WIDTH, S.PULLS, S.PENDING, S.GAIN
 local exp, log, sqrt = math.exp, math.log, math.sqrt
 local LOG4, LOG5 = log(4), log(5)
 
@@ -35,14 +39,22 @@ return function(rules, random)
   local low, range = rules.min - rules.default, rules.max - rules.min
 
   local function score(evidence, candidates, scores)
+    local t = evidence[S.TOTAL_PULLS]
+    local pooled = math.min(math.max((evidence[S.TOTAL_GAIN] - low * t) / range, 0), t)
+    local p = (pooled + 0.5) / (t + 1)
+    local span = 1 / (p * (1 - p))
     for i = 1, #candidates do
       local at = candidates[i] * WIDTH
-      local n = evidence[at + PULLS]
+      local n, pending = evidence[at + PULLS], evidence[at + PENDING]
       local wins = (evidence[at + GAIN] - low * n) / range
       if wins < 0 then wins = 0 elseif wins > n then wins = n end
+      if pending > 0 then
+        local expected = (wins + span * rewards.prior_mean(p, span, pending)) / (n + span)
+        wins, n = wins + pending * expected, n + pending
+      end
       scores[i] = beta(1 + wins, 1 + n - wins, random)
     end
   end
 
-  return { score = score, random_scores = true }
+  return { score = score, random_scores = true, sees_pending = true }
 end

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from upperhand.model.definition import MAX_ARMS
 from upperhand.model.features import Features, check_features
@@ -134,6 +135,7 @@ def simulate_labelled(
     for setup in setups:
         floor, half_life = setup.settings.floor, setup.settings.half_life
         rules = Rules(setup.policy, 0, 1, 0, len(table.arms), floor=floor, half_life=half_life)
+        rules = replace(rules, weights=setup.weights(rules.arms, table.arms))
         summaries = []
         for run in range(seed, seed + runs):
             visits = table.visits(run, rates, steps)

@@ -17,7 +17,10 @@ class Choice(NamedTuple):
 
 
 class Player:
-    """One experiment's learner. Arms and segments are numbered from 1; times are in seconds."""
+    """One experiment's learner. Arms and segments are numbered from 1; times are in seconds.
+
+    A call without `now` comes a microsecond after the one before.
+    """
 
     def __init__(
         self,
@@ -31,6 +34,7 @@ class Player:
         self._open = self._engine.load("policies.learner").open
         self._memory = self._engine.load("simulation.memory")()
         self._random = random or Random(seed).random
+        self._now = 0.0
         self.update(rules)
 
     def update(self, rules: Rules) -> None:
@@ -39,8 +43,9 @@ class Player:
         self._every_arm = self._engine.table(list(range(1, rules.arms + 1)))
 
     def choose(
-        self, *, eligible: Sequence[int] | None = None, segment: int = 0, now: float = 0.0
+        self, *, eligible: Sequence[int] | None = None, segment: int = 0, now: float | None = None
     ) -> Choice:
+        now = self._tick(now)
         arm, probability = self._learner.choose(self._candidates(eligible), segment, now)
         return Choice(arm, probability, segment, 0, now)
 
@@ -50,13 +55,17 @@ class Player:
         *,
         eligible: Sequence[int] | None = None,
         segment: int = 0,
-        now: float = 0.0,
+        now: float | None = None,
     ) -> list[Choice]:
+        now = self._tick(now)
         arms, chances = self._learner.rank(self._candidates(eligible), count, segment, now)
         return [Choice(arms[at], chances[at], segment, at, now) for at in range(1, len(arms) + 1)]
 
-    def count(self, arm: int, *, segment: int = 0, position: int = 0, now: float = 0.0) -> Choice:
+    def count(
+        self, arm: int, *, segment: int = 0, position: int = 0, now: float | None = None
+    ) -> Choice:
         """Count a pull that was chosen elsewhere."""
+        now = self._tick(now)
         self._learner.count(arm, segment, position, now)
         return Choice(arm, None, segment, position, now)
 
@@ -74,9 +83,13 @@ class Player:
             choice.arm, choice.segment, choice.position, choice.time, reward, arrived, previous
         )
 
-    def scores(self, *, now: float = 0.0) -> dict[int, float]:
+    def scores(self, *, now: float | None = None) -> dict[int, float]:
         """Each pulled arm's UCB1 index; empty under another policy."""
-        return dict(self._learner.scores(self._every_arm, now))
+        return dict(self._learner.scores(self._every_arm, self._tick(now)))
+
+    def _tick(self, now: float | None) -> float:
+        self._now = self._now + 1e-6 if now is None else now
+        return self._now
 
     def _candidates(self, eligible: Sequence[int] | None) -> object:
         return self._every_arm if eligible is None else self._engine.table(list(eligible))

@@ -26,7 +26,7 @@ _Tests = dict[str, dict[str, _Arm]]
 
 
 def read_tests(
-    path: str | Path, *, delay: int = 0, columns: Mapping[str, str] | None = None
+    path: str | Path, *, delay: int | str = 0, columns: Mapping[str, str] | None = None
 ) -> list[World]:
     """One world a test: its click rates are the true means, its impressions the steps.
 

@@ -22,31 +22,53 @@ local function zeros(size)
   return values
 end
 
--- `draws` has a function for each arm model, then one for uniform numbers.
+-- `draws` has a function for each arm model, one for delays, and one for uniform numbers.
 return function(rules, world, draws)
   local streams = {}
   for i = 1, #draws do streams[i] = { draw = draws[i], at = 0, size = 0 } end
-  local uniform = streams[#streams]
+  local delays, uniform = streams[#streams - 1], streams[#streams]
   local function random() return take(uniform) end
 
-  local arms, default, delay, slots = rules.arms, rules.default, world.delay, world.slots
+  local arms, default, slots, sampled = rules.arms, rules.default, world.slots, world.sampled
+  local delayed, waves, timed = world.delayed, world.waves, world.timed
   local audiences, segmented, eligible = world.audiences, rules.segments > 0, world.eligible
   local bins = world.bins
   local regrets, rewards, pulls = zeros(bins), zeros(bins), zeros(bins * arms)
-  local learner, served, waiting, head, tail
+  local learner, served, waiting, wave, wave_ends
+
+  local function clock(step) return timed and step or 0 end
 
   local function report(arm, segment, position, step, reward)
-    if reward == default then return end -- as clients do that report only conversions
-    if delay == 0 then return learner.learn(arm, segment, position, step, reward, step) end
-    waiting[tail], tail = { arm, segment, position, step, reward }, tail + 1
+    if sampled then
+      if random() >= sampled then return end
+    elseif reward == default then
+      return -- as clients do that report only conversions
+    end
+    if not delayed and not waves then
+      return learner.learn(arm, segment, position, clock(step), reward, clock(step))
+    end
+    local due = delayed and step + take(delays) or step
+    if due < world.steps then waiting[due] = { arm, segment, position, step, reward, waiting[due] } end
   end
 
-  local function deliver(step)
-    while head < tail and waiting[head][4] + delay < step do
-      local due = waiting[head]
-      learner.learn(due[1], due[2], due[3], due[4], due[5], step)
-      waiting[head], head = nil, head + 1
+  -- Hands over the rewards that came after the steps from `first` to `last`.
+  local function deliver(first, last)
+    for due = first, last do
+      local news = waiting[due]
+      if news then waiting[due] = nil end
+      while news do
+        learner.learn(news[1], news[2], news[3], clock(news[4]), news[5], clock(last + 1))
+        news = news[6]
+      end
     end
+  end
+
+  local function deliver_before(step)
+    if not waves then return deliver(step - 1, step - 1) end
+    if step <= wave_ends then return end
+    deliver(wave_ends - waves[wave] + 1, wave_ends)
+    wave = min(wave + 1, #waves)
+    wave_ends = wave_ends + waves[wave]
   end
 
   local function some_of(candidates)
@@ -79,7 +101,7 @@ return function(rules, world, draws)
   local function play(stretch, first, last, bin)
     local regret, earned, baseline, hits, row = 0, 0, 0, 0, (bin - 1) * arms
     for step = first, last do
-      if head < tail then deliver(step) end
+      if delayed or waves then deliver_before(step) end
       local index = audiences > 1 and floor(random() * audiences) + 1 or 1
       local audience, segment = stretch.audiences[index], segmented and index or 0
       local candidates, means, models = stretch.candidates, audience.means, audience.models
@@ -90,7 +112,7 @@ return function(rules, world, draws)
       end
       local arm
       if slots then
-        local ranking = learner.rank(candidates, #slots, segment, step)
+        local ranking = learner.rank(candidates, #slots, segment, clock(step))
         arm, regret = ranking[1], regret + best
         for position = 1, #ranking do
           local shown = ranking[position]
@@ -99,7 +121,7 @@ return function(rules, world, draws)
           report(shown, segment, position, step, reward)
         end
       else
-        arm = learner.choose(candidates, segment, step)
+        arm = learner.choose(candidates, segment, clock(step))
         local reward = take(streams[models[arm]])
         regret, earned = regret + (best - means[arm]), earned + reward
         report(arm, segment, 0, step, reward)
@@ -116,7 +138,8 @@ return function(rules, world, draws)
   -- One run: its regret, reward, an even split's regret, steps on the best arm, and the most
   -- steps that any one arm was wrongly served.
   function game.run(pause)
-    learner, served, waiting, head, tail = open(rules, new_memory(), random), zeros(arms), {}, 1, 1
+    learner, served, waiting = open(rules, new_memory(), random), zeros(arms), {}
+    wave, wave_ends = 1, waves and waves[1]
     local regret, earned, baseline, hits, wrong, paused = 0, 0, 0, 0, 0, 0
     for _, piece in ipairs(world.pieces) do
       local a, b, c, d = play(world.stretches[piece[1]], piece[2], piece[3], piece[4])

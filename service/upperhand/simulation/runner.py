@@ -92,7 +92,7 @@ def _edges(steps: int, bins: int) -> list[int]:
     return [steps * i // bins for i in range(bins + 1)]
 
 
-def _describe(world: World, bins: int) -> dict[str, Any]:
+def _describe(world: World, bins: int, timed: bool) -> dict[str, Any]:
     """The world as run.lua reads it. A piece is steps within one stretch and one bin."""
     numbers = {arm: number for number, arm in enumerate(world.models, 1)}
     starts, edges = [stretch.start for stretch in world.stretches], _edges(world.steps, bins)
@@ -114,7 +114,10 @@ def _describe(world: World, bins: int) -> dict[str, Any]:
         "audiences": len(world.audiences),
         "slots": list(world.slots) or False,
         "steps": world.steps,
-        "delay": world.delay,
+        "delayed": world.lateness.mean > 0,
+        "waves": list(world.waves) or False,
+        "sampled": world.sampled or False,
+        "timed": timed,
         "eligible": world.eligible,
         "bins": bins,
     }
@@ -176,11 +179,11 @@ class _Pool:
         draws: list[Callable[[int], Floats]] = [
             partial(payouts, n) for n in range(len(world.models))
         ]
-        draws.append(rng.random)
+        draws += [partial(world.lateness.draw, rng), rng.random]
         largest = max(32, min(16384, 2**22 // len(draws)))
         game = local.start(
             engine.table(job.setup.rules(world, *job.bounds)),
-            engine.table(_describe(world, job.bins)),
+            engine.table(_describe(world, job.bins, job.setup.settings.times)),
             engine.lua.table_from([_stream(engine, draw, largest) for draw in draws]),
         )
         runs = np.array([(world.steps, *game.run(self._pause)) for _ in range(job.runs)], float)

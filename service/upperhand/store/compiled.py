@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from upperhand.model.experiment import Experiment, ExperimentState
 from upperhand.model.policy import Rules
+from upperhand.model.rules import rules_of
 from upperhand.model.text import NAME
 from upperhand.store import layout
 from upperhand.store.stored import Ids
@@ -73,16 +74,7 @@ class Compiled:
 
         every_seat = [*seats.values()]
         self.config = Config(
-            rules=Rules(
-                policy=definition.chosen_policy,
-                min=reward.min,
-                max=reward.max,
-                default=reward.unrewarded,
-                arms=len(listed),
-                segments=len(self.segments),
-                floor=definition.floor,
-                half_life=definition.half_life_seconds or 0.0,
-            ),
+            rules=rules_of(definition),
             seating=self.set_id(self.listed),
             enabled=self.set_id(self.enabled),
             arms_ever=2**32 if definition.catalog else ids.arms_ever,

@@ -113,6 +113,7 @@ def _stats(experiment: Experiment, view: View, totals: Floats) -> Stats:
     default, arms = view.compiled.config.rules.default, []
     for name in experiment.shown_order:
         pulls, rewards, gain, _ = counts[name]
+        counted = rewards if view.compiled.definition.reward.sampled else pulls
         arms.append(
             ArmStats(
                 name=name,
@@ -120,7 +121,7 @@ def _stats(experiment: Experiment, view: View, totals: Floats) -> Stats:
                 pulls=int(pulls),
                 rewards=int(rewards),
                 reward_sum=gain + default * rewards,
-                mean=default + gain / pulls if pulls else None,
+                mean=default + gain / counted if counted else None,
                 score=scores.get(name),
             )
         )

@@ -2,7 +2,7 @@
 -- pull at the top: the slot's gain over what its arms would have gained on top (the position-based
 -- model). The top slot never uses this estimate, so an error in it cannot keep a wrong arm first.
 local S = require("policies.shared.statistics")
-local WIDTH, PULLS, GAIN, SQUARES, SHIFT = S.WIDTH, S.PULLS, S.GAIN, S.SQUARES, S.SHIFT
+local WIDTH, PULLS, GAIN, PENDING = S.WIDTH, S.PULLS, S.GAIN, S.PENDING
 local TOTAL_PULLS, TOTAL_GAIN, TOTAL_SQUARES = S.TOTAL_PULLS, S.TOTAL_GAIN, S.TOTAL_SQUARES
 local abs, max, min = math.abs, math.max, math.min
 
@@ -11,14 +11,14 @@ local GAINED, QUALITY_SHOWN = -1, 0 -- a slot's cells, at SLOT_WIDTH * position
 local PRIOR_EVENTS = 3 -- of belief that slot p is seen 1 / sqrt(p) as often as the top
 local LEAST_SEEN, MOST_SEEN = 1e-3, 10 -- so that a slot's pulls always count, and never swamp
 
--- Fills `view`, statistics that are never stored, with the evidence of the top and lower slots.
+-- Fills `view` with the evidence of the top and lower slots.
 local function combine(view, top, lower, candidates)
-  view[TOTAL_PULLS] = top[TOTAL_PULLS] + lower[TOTAL_PULLS]
-  for cell = TOTAL_GAIN, TOTAL_SQUARES do view[cell] = top[cell] + lower[cell] end
+  view.swing, view.recheck = top.swing, top.recheck
+  for cell = TOTAL_PULLS, TOTAL_SQUARES do view[cell] = top[cell] + lower[cell] end
   for i = 1, #candidates do
     local at = candidates[i] * WIDTH
-    for cell = at + PULLS, at + SQUARES do view[cell] = top[cell] + lower[cell] end
-    view[at + SHIFT] = top[at + SHIFT] + lower[at + SHIFT]
+    view[at + PULLS] = top[at + PULLS] + lower[at + PULLS]
+    for cell = at + GAIN, at + PENDING do view[cell] = top[cell] + lower[cell] end
   end
   return view
 end
@@ -34,8 +34,7 @@ end
 local function show(slots, view, arm, position)
   local at, event, quality = arm * WIDTH, event_size(view), 1
   if view[TOTAL_PULLS] > 0 then
-    local exposure = view[at + PULLS] + view[at + SHIFT]
-    local usual = abs(view[TOTAL_GAIN]) / view[TOTAL_PULLS] * exposure
+    local usual = abs(view[TOTAL_GAIN]) / view[TOTAL_PULLS] * view[at + PULLS]
     quality = (abs(view[at + GAIN]) + event) / (usual + event)
   end
   local slot, top = SLOT_WIDTH * position, SLOT_WIDTH

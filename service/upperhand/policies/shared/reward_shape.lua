@@ -14,7 +14,7 @@ local max, min = math.max, math.min
 local UNDERSTATED = 4
 local TINY = 1e-30 -- keeps rewards that never vary from dividing 0 by 0
 
-return function(statistics, rules)
+local function shape(statistics, rules)
   local t, size = statistics[TOTAL_PULLS], statistics[TOTAL_SIZE]
   local mean, squares = statistics[TOTAL_GAIN] / t, statistics[TOTAL_SQUARES]
   -- A loose minimum must not hide that rewards are rare and skewed.
@@ -28,3 +28,14 @@ return function(statistics, rules)
   p = min((p * t + dispersion / 2) / (t + dispersion), 1 - 1e-12) -- Jeffreys' prior
   return low, range, p, dispersion, dispersion / (p * (1 - p))
 end
+
+local PATIENCE = 200 -- events' worth of pending pulls that give half the discount
+
+-- What an arm is believed to pay before its own rewards come: the pooled mean, and up to one
+-- standard deviation less as its pending pulls pile up. Without that, a new arm would get a large
+-- share of traffic for as long as rewards take, on no evidence.
+local function prior_mean(p, span, pending)
+  return p - p * (1 - p) * pending / (pending + PATIENCE * span)
+end
+
+return { shape = shape, prior_mean = prior_mean }

@@ -2,7 +2,7 @@
 -- own level of reward, joins its record here as extra pulls. How many depends on how much the
 -- segments have been seen to disagree (a random-effects model).
 local S = require("policies.shared.statistics")
-local reward_shape = require("policies.shared.reward_shape")
+local shape = require("policies.shared.reward_shape").shape
 local WIDTH, PULLS, REWARDS, GAIN, SQUARES = S.WIDTH, S.PULLS, S.REWARDS, S.GAIN, S.SQUARES
 local SHIFT, SHIFT_GIVEN = S.SHIFT, S.SHIFT_GIVEN
 local TOTAL_PULLS, TOTAL_GAIN = S.TOTAL_PULLS, S.TOTAL_GAIN
@@ -42,14 +42,28 @@ local function record_disagreement(own, overall, disagreement, weight)
   own.dirty[2], overall.dirty[2] = true, true
 end
 
--- Fills `view`, statistics that are never stored, with the segment's evidence and what it borrows.
-local function blend(view, own, overall, candidates, rules)
-  if not S.has_gains(overall) then return own end
-  local ratio = level(own, overall)
-  local lent = min(1, PRIOR_EVENTS * overall[TOTAL_SQUARES] / overall[TOTAL_SIZE] ^ 2)
-  view[TOTAL_PULLS] = own[TOTAL_PULLS] + overall[TOTAL_PULLS] * lent
-  for cell = TOTAL_GAIN, TOTAL_SQUARES do view[cell] = own[cell] + overall[cell] * lent end
-  local _, range, p, dispersion, span = reward_shape(view, rules)
+-- Fills `others` with the counts of all other segments, their pulls weighted by their levels.
+local function subtract(others, own, overall, candidates, rules)
+  for i = 1, #candidates do
+    local at = candidates[i] * WIDTH
+    local pulls = overall[at + PULLS] - own[at + PULLS]
+    for cell = at + REWARDS, at + SQUARES do
+      others[cell] = pulls > NO_PULLS and overall[cell] - own[cell] or 0
+    end
+    local shift = rules.sampled and 0 or overall[at + SHIFT] - own[at + SHIFT_GIVEN]
+    others[at + PULLS] = pulls > NO_PULLS and max(pulls + shift, pulls / WIDEST_RATIO) or 0
+  end
+end
+
+-- Adds to `view`, a segment's evidence, what it borrows from `others`, the rest's evidence.
+local function borrow(view, others, own, overall, candidates, rules)
+  if not S.has_gains(others) then return end
+  local ratio = rules.sampled and level(view, others) or level(own, overall)
+  local own_pulls = view[TOTAL_PULLS]
+  local lent = min(1, PRIOR_EVENTS * others[TOTAL_SQUARES] / others[TOTAL_SIZE] ^ 2)
+  view[TOTAL_PULLS] = own_pulls + others[TOTAL_PULLS] * lent
+  for cell = TOTAL_GAIN, TOTAL_SQUARES do view[cell] = view[cell] + others[cell] * lent end
+  local _, range, p, dispersion, span = shape(view, rules)
   local variance, prior_pulls = dispersion * p * (1 - p) * range * range, PRIOR_EVENTS * span
   -- The variance of an arm's true mean between segments, in units of one pull's variance.
   local between = max(0, overall[DISAGREEMENT] + 1 / PRIOR_EVENTS)
@@ -57,33 +71,27 @@ local function blend(view, own, overall, candidates, rules)
   local disagreement, total_weight, total_pulls = 0, 0, 0
   for i = 1, #candidates do
     local at = candidates[i] * WIDTH
-    local pulls, gain, squares = own[at + PULLS], own[at + GAIN], own[at + SQUARES]
-    local n, others = pulls + own[at + SHIFT], overall[at + PULLS] - pulls
-    if others > NO_PULLS then
-      local elsewhere = others + overall[at + SHIFT] - own[at + SHIFT_GIVEN]
-      elsewhere = max(elsewhere, others / WIDEST_RATIO) / ratio
-      local mean = (overall[at + GAIN] - gain) / elsewhere
-      if n > 0 then
+    local n, elsewhere = view[at + PULLS], others[at + PULLS] / ratio
+    if elsewhere > NO_PULLS then
+      local mean = others[at + GAIN] / elsewhere
+      if n > NO_PULLS then
         local paired = n * elsewhere / (n + elsewhere)
         local weight = (paired / (paired + prior_pulls)) ^ 2
-        local beyond_chance = (gain / n - mean) ^ 2 / variance - 1 / paired
+        local beyond_chance = (view[at + GAIN] / n - mean) ^ 2 / variance - 1 / paired
         disagreement = disagreement + weight * span * beyond_chance
         total_weight = total_weight + weight
       end
       local borrowed = 1 / (1 / elsewhere + between + 1 / (prior_pulls + BORROWED_PER_PULL * n))
-      n, gain = n + borrowed, gain + borrowed * mean
-      squares = squares + borrowed * (overall[at + SQUARES] - squares) / elsewhere
+      view[at + PULLS], view[at + GAIN] = n + borrowed, view[at + GAIN] + borrowed * mean
+      view[at + SQUARES] = view[at + SQUARES] + borrowed * others[at + SQUARES] / elsewhere
     end
-    view[at + PULLS], view[at + REWARDS], view[at + GAIN] = n, 0, gain
-    view[at + SQUARES], view[at + SHIFT] = squares, 0
-    total_pulls = total_pulls + n
+    total_pulls = total_pulls + view[at + PULLS]
   end
-  local grown = max(total_pulls, own[TOTAL_PULLS]) / view[TOTAL_PULLS]
+  local grown = max(total_pulls, own_pulls, NO_PULLS) / view[TOTAL_PULLS]
   view[TOTAL_PULLS] = view[TOTAL_PULLS] * grown
   for cell = TOTAL_GAIN, TOTAL_SQUARES do view[cell] = view[cell] * grown end
   -- Capped, so that one odd segment does not stop all the others from borrowing.
   record_disagreement(own, overall, min(disagreement, total_weight * PRIOR_EVENTS), total_weight)
-  return view
 end
 
-return { blend = blend, count_overall = count_overall }
+return { subtract = subtract, borrow = borrow, count_overall = count_overall }

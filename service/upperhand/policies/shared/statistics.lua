@@ -6,6 +6,7 @@
 local WIDTH, HEADER_ROWS = 7, 2
 local TOTAL_PULLS, CLOCK, TOTAL_GAIN, TOTAL_SIZE, TOTAL_SQUARES = 1, 2, 3, 4, 5
 local PULLS, REWARDS, GAIN, SQUARES, LAST_PULL = 8, 9, 10, 11, 12
+local DECAY, EARLIER_DECAY = 7, 10
 local abs = math.abs
 
 local function count_pull(statistics, arm, weight)
@@ -36,12 +37,18 @@ local function has_gains(statistics)
     and statistics[TOTAL_PULLS] > 0
 end
 
+-- Whether a half-life applies, or ever did.
+local function has_decayed(statistics)
+  return statistics[DECAY] > 0 or statistics[EARLIER_DECAY] > 0
+end
+
 return {
   WIDTH = WIDTH,
   HEADER_ROWS = HEADER_ROWS,
   count_pull = count_pull,
   count_reward = count_reward,
   has_gains = has_gains,
+  has_decayed = has_decayed,
 
   -- The header.
   TOTAL_PULLS = TOTAL_PULLS,
@@ -49,9 +56,11 @@ return {
   TOTAL_GAIN = TOTAL_GAIN,
   TOTAL_SIZE = TOTAL_SIZE, -- the sum of the gains' absolute values
   TOTAL_SQUARES = TOTAL_SQUARES,
+  TOTAL_PENDING = CLOCK, -- takes that cell in a view; see evidence.lua
   HAS_LATE_ARMS = 6, -- for late_arms.lua
-  DECAY = 7, -- three cells, for decay.lua
-  EARLIER_DECAY = 10, -- three more
+  DECAY = DECAY, -- three cells, for decay.lua
+  DECAY_STEPS = DECAY + 2,
+  EARLIER_DECAY = EARLIER_DECAY, -- three more
   DISAGREEMENT = 13, -- for segments.lua
   DISAGREEMENT_WEIGHT = 14,
 
@@ -61,6 +70,7 @@ return {
   GAIN = GAIN,
   SQUARES = SQUARES,
   LAST_PULL = LAST_PULL, -- the clock at that pull
-  SHIFT = 13, -- PULLS + SHIFT is the arm's exposure: a pull in a richer segment counts for more
+  PENDING = LAST_PULL, -- takes that column in a view; see evidence.lua
+  SHIFT = 13, -- add to PULLS, so that a pull in a richer segment counts for more
   SHIFT_GIVEN = 14, -- in a segment's statistics: what it has added to the overall SHIFT
 }

@@ -43,6 +43,8 @@ class Catalogs:
         return replica
 
     def change(self, name: str, changes: ArmChanges) -> ArmsChanged:
+        if any(arm.prior for arm in changes.arms):
+            raise Refusal("invalid_request", "A catalog's items take no `prior`. Leave it out.")
         try:
             changed = self._change(name, changes.arms, changes.remove)
         except Refusal as refusal:  # a full catalog may hold items that have expired

@@ -19,7 +19,7 @@ local function counting_to(count)
 end
 
 function experiment.open(config)
-  config.listed = config.rules.arms
+  config.listed, config.rules.listed = config.rules.arms, config.rules.arms
   config.arms = config.arms or counting_to(config.listed)
   config.candidates = config.candidates or counting_to(config.listed)
   experiment.config, seats = config, nil
