@@ -1,6 +1,7 @@
 """`upperhand evaluate`: what other policies would have earned on logged traffic."""
 
 import math
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -27,9 +28,12 @@ def _time(text: str) -> datetime:
 
 
 def _worth(text: str) -> float | str:
-    if text != "skip" and not math.isfinite(float(text)):
-        raise ValueError(text)
-    return text if text == "skip" else float(text)
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    if text != "skip":
+        raise click.BadParameter("write a number, or skip")
+    return text
 
 
 @click.command()
