@@ -103,3 +103,13 @@ def test_an_even_splits_log_values_policies_as_the_simulator_does():
         > values[1].interval[0]
         > values[2].interval[1]
     )
+
+
+def test_a_split_is_the_mix_of_its_arms_and_must_name_them():
+    log, _ = drift(np.random.default_rng(6), 4000)
+    policies = ["split:weights=c:3/a:1/b:0", "split:weights=1/0/3"]
+    named, unnamed, a, c = evaluate(log, policies, ["a", "c"]).policies
+    assert named.inverse_weighted == pytest.approx(
+        (a.inverse_weighted + 3 * c.inverse_weighted) / 4
+    )
+    assert "by name" in unnamed.reason

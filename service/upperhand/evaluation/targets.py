@@ -1,6 +1,6 @@
 """What the policy being evaluated would have chosen in each row."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +40,12 @@ Target = Fixed | Played
 
 def even(log: Log) -> Fixed:
     shares = _shares(log, dict.fromkeys(log.candidates, 1))
+    return Fixed(shares, shares)
+
+
+def split(log: Log, weights: Sequence[float], floor: float) -> Fixed:
+    given = _shares(log, dict(zip(log.candidates, weights, strict=True)))
+    shares = (1 - floor) * given + floor * even(log).shares
     return Fixed(shares, shares)
 
 

@@ -14,7 +14,7 @@ from upperhand.evaluation.report import Evaluation, Logged, PolicyValue
 from upperhand.evaluation.reward_model import RewardModel
 from upperhand.evaluation.targets import Target
 from upperhand.model.errors import quoted
-from upperhand.model.policy import Uniform
+from upperhand.model.policy import Split, Uniform
 from upperhand.simulation import SimulationError
 from upperhand.simulation.setups import Setup, parse_setup
 
@@ -65,7 +65,9 @@ def evaluate(
         for each in wanted
     ]
     batches = range(0, 0 if log.fault else len(wanted), _AT_ONCE)
-    passes = len(batches) + sum(replay.passes(log, each) for each in setups if _learns(each))
+    passes = len(batches) + sum(
+        replay.passes(log, each) for each in setups if _is_played(log, each)
+    )
     meter = _Meter(passes * len(log), progress)
     model = None
     for start in batches:
@@ -91,15 +93,26 @@ def evaluate(
     return Evaluation(logged, values, notes)
 
 
-def _learns(setup: Setup) -> bool:
-    return not isinstance(setup.policy, Uniform)
+def _is_played(log: Log, setup: Setup) -> bool:
+    """Whether its chances are found by playing it. In a ranking, a split's have no simple form."""
+    return not isinstance(setup.policy, Uniform if log.conditional else Uniform | Split)
 
 
 def _targets(
     log: Log, wanted: Setup | str, rng: np.random.Generator, advance: Callable[[int], None]
 ) -> Sequence[Target]:
     if isinstance(wanted, Setup):
-        return replay.replay(log, wanted, rng, advance) if _learns(wanted) else [targets.even(log)]
+        names, policy = [log.arms[arm] for arm in log.candidates], wanted.policy
+        if isinstance(policy, Split) and policy.weights.keys() != set(names):
+            # The order in which a log's arms first appear means nothing.
+            example = "/".join(f"{name}:1" for name in names[:_ARMS_SHOWN])
+            raise EvaluationError(f"Give each arm's weight by name, as in split:weights={example}")
+        if _is_played(log, wanted):
+            return replay.replay(log, wanted, rng, advance)
+        weights = wanted.weights(len(names), names)
+        return [
+            targets.split(log, weights, wanted.settings.floor) if weights else targets.even(log)
+        ]
     if wanted not in log.arms:
         names = ", ".join(map(quoted, log.arms[:_ARMS_SHOWN])) + ", …" * (
             len(log.arms) > _ARMS_SHOWN
