@@ -86,6 +86,19 @@ def test_unknown_paths_and_methods_are_problems(local):
     reply = local.send("GET", "/select")
     assert reply.refusal == (405, "method_not_allowed")
     assert "POST" in reply.headers["Allow"]
+    assert reply.json["detail"] == "This path takes POST."
+
+
+def test_a_batch_sent_as_a_bare_list_is_told_its_field(local):
+    reply = local.send("POST", "/track/batch", [{"user_id": "ann", "event": "signup"}])
+    assert "Send an object of these fields: requests." in reply.json["detail"]
+
+
+def test_a_reward_by_user_for_a_ranking_is_told_to_name_the_arm(local):
+    name = local.create().name
+    local.ok("POST", "/rank", {"experiment": name, "count": 2, "user_id": "ann"})
+    reply = local.send("POST", "/reward", {"experiment": name, "user_id": "ann"})
+    assert "also give `arm`" in reply.json["detail"]
 
 
 def test_every_api_route_needs_a_key(local):

@@ -99,6 +99,26 @@ def test_list_and_show(service, upperhand):
     assert json.loads(upperhand("show", experiment.name, "--json").output)["total_pulls"] == 4
 
 
+def test_show_compares_arms_and_metrics_with_the_control(service, upperhand):
+    experiment = service.create("AB", policy="uniform", metrics=[{"event": "signup"}])
+    experiment.rewards([each for each in experiment.selects(400) if each["arm"] == "B"])
+    shown = upperhand("show", experiment.name).output
+    a, b = (line for line in shown.splitlines() if "enabled" in line and "%" in line)
+    assert (a.split()[-1], b.split()[-1]) == ("1%", "99%")
+    assert " +1 (" in b
+    assert "\nsignup  B " in shown
+    assert f"beyond the control, in all: +{experiment.column('pulls')['B']} (" in shown
+
+
+@pytest.mark.parametrize(("options", "form"), [([], "csv"), (["--jsonl"], "jsonl")])
+def test_export_prints_the_services_own_file(service, upperhand, options, form):
+    experiment = service.create(["=A", "赤い"])
+    experiment.rewards(experiment.selects(5)[:2])
+    served = service.send("GET", f"{experiment.path}/decisions.{form}").body
+    assert upperhand("export", experiment.name, *options).stdout_bytes == served
+    assert "There is no experiment" in upperhand("export", "absent", *options).stderr
+
+
 def test_users_text_cannot_steer_the_terminal(service, upperhand):
     arm = "safe\u202egnorw"
     name = service.create([arm, "B"]).name

@@ -9,16 +9,15 @@ from msgspec import UNSET
 
 from upperhand.cli import definition_file
 from upperhand.cli.remote import json_option, with_client
-from upperhand.cli.terminal import figure, plain, say, say_json, say_table
+from upperhand.cli.report import say_results
+from upperhand.cli.terminal import confirm, plain, say, say_json, say_table, yes_option
 from upperhand.client import Client, UpperhandError
 from upperhand.client.admin import path_of
 from upperhand.model.differences import DryRun
 from upperhand.model.reports import Stats
-from upperhand.model.results import ArmResult
 
 _name = click.argument("name")
 _arm = click.argument("arm")
-_yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
 @click.command()
@@ -91,11 +90,18 @@ def show(client: Client, name: str, as_json: bool, definition: bool) -> None:
         say(f"{name}: {results.state}, {catalog.shown:,} of {catalog.items:,} items shown", "")
     else:
         say(_state(name, client.stats(name)), "")
-    header = ["arm", "status", "pulls", "share", "rewards", "mean", "95% interval"]
-    say_table(header, [_row(arm, results.control) for arm in results.arms], left=2)
-    say("", results.verdict.summary, *results.verdict.advice)
-    if catalog and results.holdout and (lift := results.holdout.lift):
-        say(f"Lift a slot: {figure(lift.estimate)} ({figure(lift.low)} to {figure(lift.high)})")
+    say_results(results)
+
+
+@click.command()
+@_name
+@click.option("--jsonl", is_flag=True, help="Print JSON Lines instead of CSV.")
+@with_client
+def export(client: Client, name: str, jsonl: bool) -> None:
+    """Print an experiment's decisions as CSV, oldest first."""
+    output = sys.stdout.buffer
+    for line in client.export(name, "jsonl" if jsonl else "csv"):
+        say(line.decode().rstrip("\r\n")) if output.isatty() else output.write(line)
 
 
 @click.command()
@@ -148,7 +154,7 @@ def enable(client: Client, name: str, arm: str, as_json: bool) -> None:
 
 @click.command()
 @_name
-@_yes
+@yes_option
 @with_client
 def reset(client: Client, name: str, yes: bool) -> None:
     """Erase an experiment's counts, users and decisions, and keep its definition."""
@@ -159,7 +165,7 @@ def reset(client: Client, name: str, yes: bool) -> None:
 
 @click.command()
 @_name
-@_yes
+@yes_option
 @with_client
 def delete(client: Client, name: str, yes: bool) -> None:
     """Erase an experiment and all its data."""
@@ -195,11 +201,7 @@ def _ask(client: Client, verb: str, name: str, yes: bool) -> None:
     if yes:
         return
     pulls = client.stats(name).total_pulls
-    question = f"{verb} {name} at {client.url}, erasing {pulls:,} pulls for good?"
-    try:
-        click.confirm(question, abort=True, err=True)
-    except click.Abort:
-        raise click.ClickException("Nothing was changed. A script can give --yes.") from None
+    confirm(f"{verb} {name} at {client.url}, erasing {pulls:,} pulls for good?")
 
 
 def _tell(name: str, stats: Stats, as_json: bool) -> None:
@@ -213,15 +215,3 @@ def _state(name: str, stats: Stats) -> str:
         return f"{name}: {state}, {stats.items:,} items"
     enabled = sum(arm.enabled for arm in stats.arms)
     return f"{name}: {state}, {enabled} of {len(stats.arms)} arms enabled"
-
-
-def _row(arm: ArmResult, control: str) -> list[str]:
-    return [
-        arm.name,
-        arm.status.replace("_", " ") + ", control" * (arm.name == control),
-        f"{arm.pulls:,}",
-        f"{arm.share:.1%}",
-        f"{arm.rewards:,}",
-        "" if arm.mean is None else figure(arm.mean),
-        " to ".join(map(figure, arm.interval or ())),
-    ]

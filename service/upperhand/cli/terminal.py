@@ -17,6 +17,8 @@ from rich.text import Text
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _UNLIMITED = 1_000_000  # columns; a figure is never cut short to fit a window
 
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+
 
 def plain(text: str) -> str:
     return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
@@ -28,6 +30,14 @@ def figure(value: float) -> str:
 
 def say(*lines: str) -> None:
     click.echo("\n".join(map(plain, lines)))
+
+
+def confirm(question: str) -> None:
+    """Ends the command unless the answer is yes."""
+    try:
+        click.confirm(plain(question), abort=True, err=True)
+    except click.Abort:
+        raise click.ClickException("Nothing was changed. A script can give --yes.") from None
 
 
 def say_json(body: bytes) -> None:

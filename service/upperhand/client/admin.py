@@ -4,7 +4,7 @@ import os
 import re
 import ssl
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -128,15 +128,20 @@ class Administration:
 
     def decisions(self, experiment: str) -> Iterator[LoggedDecision]:
         """The retained decisions, oldest first, streamed."""
-        transport, path = self._link.transport, f"{path_of(experiment)}/decisions.jsonl"
-        for line in transport.lines(path, self._admin_key, SLOW_SECONDS):
-            yield transport.decode(line, LoggedDecision)
+        for line in self.export(experiment, "jsonl"):
+            yield self._link.transport.decode(line, LoggedDecision)
+
+    def export(self, experiment: str, form: Literal["csv", "jsonl"] = "csv") -> Iterator[bytes]:
+        """The lines of the decision log's file, streamed."""
+        path = f"{path_of(experiment)}/decisions.{form}"
+        for line in self._link.transport.lines(path, self._admin_key, SLOW_SECONDS):
+            yield line + b"\n"
 
     def pause(self, experiment: str) -> Stats:
         return self._act(experiment, "pause")
 
     def resume(self, experiment: str) -> Stats:
-        """Undo a pause or a pin."""
+        """Undo a pause, a pin or a finish."""
         return self._act(experiment, "resume")
 
     def pin(self, experiment: str, arm: str) -> Stats:

@@ -100,6 +100,8 @@ def _explain(message: str, kind: Any) -> str:
         return f"Unknown field `{path + '.' if path else ''}{field}`. {mend}"
     if path in ("policy", "policy.name") and what.startswith("Invalid"):
         what = f"Expected one of {', '.join(get_args(PolicyName))}"
+    if not path and what.startswith("Expected `object`"):
+        what += f". Send an object of these fields: {', '.join(_fields(kind, '')) or 'none'}"
     if path == "role" and what.startswith("Invalid"):
         what = f"Expected one of {', '.join(get_args(KeyRole))}"
     return f"`{path}`: {what[:300]}." if path else f"{what[:300]}."

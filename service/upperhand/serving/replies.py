@@ -34,7 +34,9 @@ _OUTCOMES: dict[bytes, Receipt | Problem] = {
     ),
     b"unknown_decision": UNKNOWN_DECISION,
     b"unknown_user": problem(
-        "unknown_decision", "`user_id` has no decision here. Select with that `user_id` first."
+        "unknown_decision",
+        "`user_id` has no decision here. Select with that `user_id` first or, "
+        "for a slot of a ranking, also give `arm`.",
     ),
     b"unknown_slot": problem(
         "unknown_decision", "`arm` is not among the latest that this `user_id` was served."

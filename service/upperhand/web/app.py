@@ -29,7 +29,6 @@ from upperhand.web.traffic import FAILED, Traffic
 
 _HTTP_ERRORS = {
     404: ("not_found", "There is no such path. /openapi.json lists them."),
-    405: ("method_not_allowed", "This path takes another method; see the Allow header."),
     413: ("too_large", "The body is too large. Send less at once."),
     500: (FAILED.code, FAILED.detail),
 }
@@ -86,8 +85,14 @@ def _refused(refusal: Refusal) -> Response:
 
 
 def _failed(error: HTTPException) -> Response:
-    code, detail = _HTTP_ERRORS.get(error.code or 500, ("invalid_request", error.description))
-    response = _refused(Refusal(code, detail or "The request is malformed."))
     if isinstance(error, MethodNotAllowed):
-        response.allow.update(sorted(error.valid_methods or ()))
+        return _wrong_method(sorted(error.valid_methods or ()))
+    code, detail = _HTTP_ERRORS.get(error.code or 500, ("invalid_request", error.description))
+    return _refused(Refusal(code, detail or "The request is malformed."))
+
+
+def _wrong_method(allowed: list[str]) -> Response:
+    usual = " or ".join(method for method in allowed if method not in ("HEAD", "OPTIONS"))
+    response = _refused(Refusal("method_not_allowed", f"This path takes {usual}."))
+    response.allow.update(allowed)
     return response
