@@ -160,3 +160,12 @@ def test_a_held_out_user_is_ranked_the_control_first(local):
     ranking = experiment.rank(3, user_id="u")
     assert (names(ranking), ranking[0]["reason"]) == (["C", "A", "B"], "holdout")
     assert (experiment.stats()["total_pulls"], experiment.results()["holdout"]["pulls"]) == (0, 3)
+
+
+def test_a_split_loses_the_weight_of_an_arm_that_goes_and_needs_one_for_a_new_arm(local):
+    arms = ["A", "B", {"name": "C", "expires_at": soon(60)}]
+    experiment = local.create(arms, policy={"name": "split", "weights": dict.fromkeys("ABC", 1)})
+    assert experiment.try_patch(["D"]).refusal == (400, "invalid_request")
+    experiment.patch(remove=["A"])
+    local.advance(61)
+    assert set(names(experiment.selects(10))) == {"B"}

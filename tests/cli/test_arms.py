@@ -57,7 +57,7 @@ def test_a_bad_row_is_named_and_changes_nothing(service, upperhand, row, cause):
 def test_replace_removes_the_unlisted_and_columns_make_a_payload(service, upperhand, catalog):
     experiment = service.create([] if catalog else ["old"], catalog=catalog)
     experiment.patch(["old"])
-    options = "--replace --json --columns name=sku --payload title".split()
+    options = ["--replace", "--json", "--columns", "name=sku", "--payload", "title"]
     done = load(upperhand, experiment, "sku,title,topic\nnew,A mug,home\n", *options)
     assert json.loads(done.stdout) == {"arms": 1, "added": 1, "changed": 0, "removed": 1}
     (arm,) = json.loads(upperhand("arms", experiment.name, "--json").stdout)["arms"]
@@ -80,8 +80,9 @@ def test_load_drives_a_catalog_whose_items_come_and_go(upperhand):
 
 
 def test_simulate_plays_a_catalog_and_draws_it(upperhand):
-    options = "--catalog 50 --topics 0 --steps 2000 --policy contextual --policy uniform --json --plot c.svg"
-    learner, uniform = json.loads(upperhand("simulate", *options.split()).stdout)["policies"]
+    options = "--catalog 50 --topics 0 --steps 2000 --policy contextual --policy uniform --json"
+    done = upperhand("simulate", *options.split(), "--plot", "c.svg")
+    learner, uniform = json.loads(done.stdout)["policies"]
     assert learner["regret"] < uniform["regret"]
     assert "best fixed list" in Path("c.svg").read_text()
     assert "drop --drift" in upperhand("simulate", "--catalog", 50, "--drift", 2).output

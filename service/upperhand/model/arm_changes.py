@@ -10,6 +10,7 @@ from upperhand.model.arms import ArmChanges, ArmsChanged
 from upperhand.model.definition import MAX_ARMS, Arm, Definition
 from upperhand.model.errors import Refusal
 from upperhand.model.experiment import Experiment, Usage, update
+from upperhand.model.policy import Split
 
 _MOST_BYTES = 4 * 1024 * 1024  # of a definition, so that a PUT can always send it back
 
@@ -50,5 +51,13 @@ def tally(old: Definition, new: Definition) -> ArmsChanged:
 
 
 def _with_arms(definition: Definition, arms: list[Arm]) -> Definition:
-    listed = any(arm.name == definition.control for arm in arms)
-    return replace(definition, arms=[*arms], control=definition.control if listed else UNSET)
+    names, policy = {arm.name for arm in arms}, definition.chosen_policy
+    control = definition.control if definition.control in names else UNSET
+    if isinstance(policy, Split):
+        policy = Split({name: share for name, share in policy.weights.items() if name in names})
+        if names == policy.weights.keys() and not any(policy.weights.values()):
+            raise Refusal("no_arm_available", "That would leave only arms whose weight is 0.")
+    try:
+        return replace(definition, arms=[*arms], control=control, policy=policy)
+    except ValueError as fault:
+        raise Refusal("invalid_request", f"With these arms, {fault}.") from None

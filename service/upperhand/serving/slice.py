@@ -120,4 +120,5 @@ class Slice:
 def _is_plain(compiled: Compiled) -> bool:
     """Whether the script alone decides a bare select."""
     definition = compiled.definition
-    return not (compiled.halted or compiled.has_model or definition.holdout or definition.catalog)
+    stopped = compiled.halted or compiled.all_expired
+    return not (stopped or compiled.has_model or definition.holdout or definition.catalog)

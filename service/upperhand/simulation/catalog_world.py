@@ -20,6 +20,7 @@ class CatalogWorld:
     items: int = 2000
     pages: int = 40_000
     topics: int = 10  # with 0, there is no context and there are no features
+    named: bool = True  # the context names the liked topic, or else a group that is told by number
     slots: Sequence[float] = (1, 0.8, 0.6, 0.5, 0.4)  # how often each is seen
     rate: float = 0.02
     spread: float = 0.5
@@ -70,7 +71,8 @@ class Stock:
         return {"topic": f"topic-{topic}"} if self.world.topics else {}
 
     def context(self, kind: int) -> Features:
-        return {"audience": f"audience-{kind}"} if self.world.topics else {}
+        likes = f"topic-{kind}" if self.world.named else f"group-{kind}"
+        return {"likes": likes} if self.world.topics else {}
 
     def chances(self, kind: int, items: Sequence[int]) -> Floats:
         """Of a click on each slot of a ranking."""

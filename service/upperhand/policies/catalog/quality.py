@@ -13,7 +13,8 @@ from upperhand.policies.catalog.items import Items
 from upperhand.policies.contextual.arrays import Floats
 
 PRIOR_EVENTS = 3.0  # as if items of like features differed by about 60%
-_BOLDNESS, _THRIFT = 0.3, 4.0  # tuned on the worlds of benchmarks/catalog_worlds.py
+_BOLDNESS, _THRIFT = 0.3, 0.02  # tuned on the worlds of benchmarks/catalog_worlds.py
+_CONTENDERS = 2000  # a larger catalog cannot try all its items, and explores as one of this size
 _LEAST = 1e-3  # of the usual rate, so that every score has a logarithm
 _LEVEL_STEPS = 4
 
@@ -38,15 +39,15 @@ def quality(items: Items, priors: Floats, half_life: float, now: float) -> Quali
     fading = 0.5 ** (np.maximum(now - records["at"][shown], 0) / half_life) if half_life else 1
     events = records["faded_gain"][shown] * fading / event
     exposure = records["exposure"][shown] * fading * priors[shown]
-    total = float(np.abs(events).sum())
+    each = float(np.abs(events).sum()) / min(len(items), _CONTENDERS)
     expected = exposure * _level(np.abs(events), exposure)
     # Where items lose rather than gain, each gets an allowance that keeps the usual one at 1.
     allowance = 1 - float(records["gain"][shown].sum()) / size
     own = np.maximum(PRIOR_EVENTS + events + allowance * expected, _LEAST)
 
-    rates, scores = priors.copy(), priors * np.float32(_score(PRIOR_EVENTS, 0.0, total))
+    rates, scores = priors.copy(), priors * np.float32(_score(PRIOR_EVENTS, 0.0, each))
     rates[shown] = priors[shown] * own / (PRIOR_EVENTS + expected)
-    scores[shown] = priors[shown] * _score(own, expected, total)
+    scores[shown] = priors[shown] * _score(own, expected, each)
     evidence[shown] = expected
     return Quality(rates, scores, evidence)
 
@@ -60,9 +61,12 @@ def _level(events: Floats, exposure: Floats) -> float:
     return level
 
 
-def _score(events: Floats | float, expected: Floats | float, total: float) -> Floats:
-    """Wilson's upper bound on a Poisson rate. It reaches further for an item shown less."""
+def _score(events: Floats | float, expected: Floats | float, each: float) -> Floats:
+    """Wilson's upper bound on a Poisson rate. `each` is an even share of all events.
+
+    As in MOSS, the bound reaches further for an item that has had less than its share.
+    """
     evidence = PRIOR_EVENTS + expected
-    reach = _BOLDNESS * np.log1p(total / (_THRIFT * evidence))
+    reach = _BOLDNESS * np.log1p(each / (_THRIFT * evidence))
     score: Floats = (events + reach / 2 + np.sqrt(reach * (events + reach / 4))) / evidence
     return score

@@ -1,8 +1,9 @@
 """Ranks a catalog's items for a visitor, without touching most of them.
 
-Each filter has a shortlist: the items with the best scores, and the newest untried ones. A ranking
-draws from it without replacement, each item with a chance that rises steeply with its score for
-this visitor. Now and then the last slot goes to a new item on trial instead.
+Each filter has a shortlist: the items with the best scores, the best of each niche, and the newest
+untried ones. An item's niche is its feature that matters most to some visitors, such as its topic.
+A ranking draws from the shortlist without replacement, each item with a chance that rises steeply
+with its score for this visitor. Now and then the last slot goes to a new item on trial instead.
 """
 
 from collections.abc import Sequence
@@ -19,7 +20,7 @@ from upperhand.policies.catalog.quality import quality
 from upperhand.policies.catalog.sampling import EvenDraw, TrialDraw, WeightedDraw, mix
 from upperhand.policies.contextual.arrays import Floats, Ints
 
-_SHORTLIST = 512  # more than a call excludes, rounded up to a multiple of this
+_SHORTLIST = 512  # of the best, and as many from niches. A multiple, if a call excludes more
 _STEEPNESS = 100.0  # an item that scores 1% more is drawn 2.7 times as often
 # A visitor's weights are drawn this many standard deviations above the likely, give or take this
 # many. So each kind of visitor is soon offered every topic (Thompson sampling, with optimism).
@@ -28,6 +29,7 @@ _ON_TRIAL = 32  # items at a time
 _TRIAL_SHARE = 0.02  # of all slots
 _MAX_TRIAL_SHARE = 0.5  # of the last slot
 _TRIAL_EVENTS = 0.5  # a trial lasts until a usual item would have earned this many events
+_JITTER = 0.01
 _CACHED_BYTES = 32 << 20  # of shortlists
 _STALE_SECONDS = 0.5
 _STALE_SHARE = 0.05  # scores are renewed once records were set this often for each item
@@ -81,6 +83,7 @@ class Recommender:
             return
         self.quality = quality(items, self._priors, self.half_life, now)
         self._scored_at, self._scored_updates = now, items.updates
+        self._merit: tuple[Floats, Ints] | None = None
         self._shortlists.clear()
         self._cached_bytes = 0
 
@@ -143,17 +146,19 @@ class Recommender:
         self._columns = np.zeros((len(items.ids), len(model.appeal)), np.int8)
         self._columns[:, 0] = _STEPS
         appeal, upside = np.zeros((2, len(items.ids)), np.float32)
+        self._niches = np.zeros(len(items.ids), np.uint8)
         values = column_values(model.columns, items.index, items.row_of_id.get)
         for at, (rows, numbers) in enumerate(values, 1):
             self._columns[rows, at] = np.rint(numbers * _STEPS)
             appeal[rows] += numbers * model.appeal[at]
-            upside[rows] += np.abs(numbers) * model.upside[at]
+            own = np.abs(numbers) * model.upside[at]
+            self._niches[rows[own > upside[rows]]] = at
+            upside[rows] = np.maximum(upside[rows], own)
         self._priors = np.exp(_limited(appeal))
-        self._upside = np.exp(np.clip(upside, 0, MAX_EFFECT))
         self._encoded_for = items.changes, model
 
     def _shortlist(self, query: Query, excluded: int) -> _Shortlist:
-        size = _SHORTLIST * (2 + (excluded + query.count) // _SHORTLIST)
+        size = _SHORTLIST * (1 + (excluded + query.count) // _SHORTLIST)
         if query.eligible is not None:
             eligible = np.array([*self.items.rows_named(query.eligible)], np.intp)
             return self._chosen(np.intersect1d(self.items.matching(query.filter), eligible), size)
@@ -167,17 +172,28 @@ class Recommender:
             self._cached_bytes += len(key[1]) + sum(array.nbytes + 200 for array in shortlist)
         return shortlist
 
+    def _merits(self) -> tuple[Floats, Ints]:
+        """By row: its score, and how near the top of its niche it is. Ties go at random."""
+        if self._merit is None:
+            scores = self.quality.scores * (
+                1 + _JITTER * self._rng.random(len(self._niches), np.float32)
+            )
+            order = np.argsort(np.where(self.items.ids > 0, -scores, 0))
+            order = order[np.argsort(self._niches[order], kind="stable")]
+            sizes, standing = np.bincount(self._niches), np.empty(len(order), np.int32)
+            standing[order] = np.repeat(sizes.cumsum() - sizes, sizes) - np.arange(len(order))
+            self._merit = scores, standing
+        return self._merit
+
     def _chosen(self, matches: Ints, size: int) -> _Shortlist:
         scores, evidence = self.quality.scores, self.quality.evidence
         untried = matches[evidence[matches] < _TRIAL_EVENTS]
         newest = untried[_top(self.items.ids[untried], _ON_TRIAL)]
         newest = newest[np.argsort(self.items.ids[newest])[::-1]]
         rows = matches
-        if len(matches) > size:
-            # The jitter gives equal items equal chances of a place.
-            jitter = 1 + self._rng.random(len(matches), np.float32) / _STEEPNESS
-            hopes = scores[matches] * self._upside[matches] * jitter
-            rows = np.union1d(matches[_top(hopes, size)], newest)
+        if len(matches) > 2 * size:
+            overall, in_niche = (matches[_top(by[matches], size)] for by in self._merits())
+            rows = np.unique(np.concatenate([overall, in_niche, newest]))
         columns = np.ascontiguousarray(self._columns[rows].T, np.float32) / np.float32(_STEPS)
         trial_weights = 1 / np.arange(1, len(newest) + 1)
         log_scores = np.log(scores[rows], dtype=np.float32)

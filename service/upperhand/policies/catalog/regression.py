@@ -12,6 +12,8 @@ _SEEN_VARIANCE = 0.1  # of the log of how much a slot is seen, about the usual
 _LEVEL_VARIANCE = 1.0  # of a stretch of time
 _INTERCEPT_VARIANCE = 25.0  # so wide that no feature is asked to stand in for it
 _FIRST_VARIANCE = 0.1  # of a weight, before its group has been heard
+_SHARED_VARIANCE = 0.5
+_DOUBT = 0.2  # tuned, as are the next two, on the worlds of benchmarks/catalog_worlds.py
 _TAIL = 0.3  # degrees of freedom of a weight's prior: most are near 0, and a few are large
 _LARGEST_EFFECT = 30.0  # keeps a trial step from overflowing
 
@@ -30,16 +32,21 @@ class Design(NamedTuple):
     visitor_groups: Ints
     item_groups: Ints
     has_appeal: Ints  # false where the intercept or an item's quality says it already
+    # By context column and item column. Cells with the same number above 0 share a further weight.
+    ties: Ints
 
 
 class _Likelihood:
-    """The parameters are one vector: slots, stretches, then appeal above the affinity weights."""
+    """The parameters are one vector: slots, stretches, ties, then appeal above the affinities."""
 
     def __init__(self, design: Design, usually_seen: Floats, prior_events: float) -> None:
         self.design, self._prior = design, prior_events
-        self.slots, self.stretches = len(usually_seen), int(design.stretches.max()) + 1
         self._visitors = np.pad(design.visitors, ((0, 0), (1, 0)), constant_values=1)
-        self.shape = self._visitors.shape[1], design.items.shape[1]
+        self._ties = np.pad(design.ties, ((1, 0), (0, 0)))
+        self._cuts = np.cumsum(
+            [len(usually_seen), design.stretches.max() + 1, self._ties.max() + 1]
+        )
+        self.size = self._cuts[-1] + self._ties.size
         self._shown = np.ascontiguousarray(design.items[design.item_of].T)
         self._starts = np.flatnonzero(np.diff(design.ranking_of, prepend=-1))
         self._item_events = np.bincount(design.item_of, design.events)
@@ -47,14 +54,18 @@ class _Likelihood:
         self._base = exposure * design.events.sum() / exposure.sum()
         self._expected = self._base
 
-    def split(self, vector: Floats) -> tuple[Floats, Floats, Floats]:
-        slots, levels, weights = np.split(vector, [self.slots, self.slots + self.stretches])
-        return slots, levels, weights.reshape(self.shape)
+    def split(self, vector: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        slots, levels, shared, own = np.split(vector, self._cuts)
+        return slots, levels, shared, own.reshape(self._ties.shape)
+
+    def weights(self, vector: Floats) -> Floats:
+        _, _, shared, own = self.split(vector)
+        return (own + shared[self._ties] * (self._ties > 0)).astype(np.float32)
 
     def loss(self, vector: Floats) -> tuple[float, Floats]:
         """The negative log likelihood, and its gradient."""
-        design, (slots, levels, weights) = self.design, self.split(vector)
-        tastes = (weights.T.astype(np.float32) @ self._visitors.T).take(design.ranking_of, axis=1)
+        design, (slots, levels, _, _) = self.design, self.split(vector)
+        tastes = (self.weights(vector).T @ self._visitors.T).take(design.ranking_of, axis=1)
         effects = np.einsum("cn,cn->n", tastes, self._shown)
         effects = effects + slots[design.positions] + levels[design.stretches]
         rates = self._base * np.exp(np.minimum(effects, _LARGEST_EFFECT))
@@ -70,14 +81,16 @@ class _Likelihood:
         # However often an item is shown, it is one example of its features.
         expected = np.bincount(self.design.item_of, self._expected)
         worth = self._prior * expected / (self._prior + expected)
-        self.split(vector)[2][0] = worth @ self.design.items**2
+        self.split(vector)[-1][0] = worth @ self.design.items**2
         return vector
 
     def _sums(self, values: Floats, visitors: Floats, shown: Floats) -> Floats:
         by_ranking = np.add.reduceat(shown * values.astype(np.float32), self._starts, axis=1)
-        slots = np.bincount(self.design.positions, values, self.slots)
-        levels = np.bincount(self.design.stretches, values, self.stretches)
-        return np.concatenate([slots, levels, (by_ranking @ visitors).T.ravel()])
+        slots = np.bincount(self.design.positions, values, self._cuts[0])
+        levels = np.bincount(self.design.stretches, values)
+        cells = (by_ranking @ visitors).T
+        shared = np.bincount(self._ties.ravel(), (cells * (self._ties > 0)).ravel())
+        return np.concatenate([slots, levels, shared, cells.ravel()])
 
 
 def fit_weights(
@@ -88,27 +101,27 @@ def fit_weights(
     visitor_groups = np.concatenate([[0], design.visitor_groups + 1])
     groups = visitor_groups[:, None] * (design.item_groups.max() + 1) + design.item_groups
     sizes = np.bincount(groups.ravel())
-    variances = np.zeros(likelihood.slots + likelihood.stretches + groups.size)
-    of_slots, of_levels, of_weights = likelihood.split(variances)
+    variances = np.full(likelihood.size, _SHARED_VARIANCE)
+    of_slots, of_levels, _, of_weights = likelihood.split(variances)
     of_slots[:], of_levels[:], of_weights[:] = _SEEN_VARIANCE, _LEVEL_VARIANCE, _FIRST_VARIANCE
     vector: Floats = np.zeros(len(variances))
     for _ in range(_ROUNDS):
         of_weights[0] *= design.has_appeal
         of_weights[0, 0] = _INTERCEPT_VARIANCE
         vector = _descend(likelihood, vector, np.maximum(variances, 1e-9))
-        weights, curvature = (likelihood.split(v)[2] for v in (vector, likelihood.curvature()))
+        weights, curvature = (likelihood.split(v)[-1] for v in (vector, likelihood.curvature()))
         # MacKay's update: a group's variance is its squared weights over how many the data fix.
         fixed = curvature * of_weights / (1 + curvature * of_weights)
         squares = np.bincount(groups.ravel(), (weights**2).ravel()) + _FIRST_VARIANCE / sizes
         typical = (squares / (np.bincount(groups.ravel(), fixed.ravel()) + 1))[groups]
         of_weights[:] = (_TAIL * typical + weights**2) / (_TAIL + fixed)
-    slots, _, weights = likelihood.split(vector)
+    slots = likelihood.split(vector)[0]
     seen = usually_seen * np.exp(slots - slots[0])
-    # A weight that has met few visitors may be as large as the largest of its group.
+    # A weight that has met few visitors is in doubt by some part of its group's largest.
     largest = np.zeros(len(sizes))
     np.maximum.at(largest, groups, weights**2)
-    unknown = 1 / (curvature + 1 / np.maximum(largest[groups], typical))
-    weights = weights.astype(np.float32)
+    unknown = 1 / (curvature + 1 / np.maximum(_DOUBT * largest[groups], typical))
+    weights = likelihood.weights(vector)
     return seen, weights[0], weights[1:], unknown.astype(np.float32)
 
 

@@ -20,11 +20,17 @@ from upperhand.policies.catalog.affinity import (
     column_values,
     with_codes,
 )
-from upperhand.policies.catalog.index import COORDINATES, VALUE_BITS, VALUE_MASK, FeatureIndex
+from upperhand.policies.catalog.index import (
+    COORDINATES,
+    VALUE_BITS,
+    VALUE_MASK,
+    FeatureIndex,
+    token,
+)
 from upperhand.policies.catalog.quality import PRIOR_EVENTS
 from upperhand.policies.catalog.regression import Design, fit_weights
 from upperhand.policies.contextual.arrays import Floats, Ints
-from upperhand.policies.contextual.encoder import fit_encoder
+from upperhand.policies.contextual.encoder import Encoder, fit_encoder
 
 MAX_DECISIONS = 200_000  # in a sample
 FIRST_FIT = 500  # decisions
@@ -93,6 +99,7 @@ def train(sample: Sample, known: Known, rng: np.random.Generator, personal: bool
         visitor_groups=_groups(features),
         item_groups=_groups([-1, *(-2 if c.item else c.token >> VALUE_BITS for c in columns)]),
         has_appeal=np.array([False, *(not column.item for column in columns)]),
+        ties=_ties(encoder, columns),
     )
     seen, appeal, affinity, variances = fit_weights(design, USUALLY_SEEN, PRIOR_EVENTS)
     upside = np.quantile(visitors[-_ENCODER_SAMPLE:] @ affinity, _FANS, axis=0)
@@ -121,13 +128,13 @@ def _feature_columns(index: FeatureIndex, shown: Ints, pulls: Floats) -> list[It
     columns: list[ItemColumn] = []
     common = np.flatnonzero(items >= _MIN_ITEMS)
     for at in common[np.argsort(-views[common])].tolist():
-        token = int(tokens[at])
-        if token & VALUE_MASK >= COORDINATES:
-            columns += [ItemColumn(token)] * bool(items[at] < len(shown))
+        found = int(tokens[at])
+        if found & VALUE_MASK >= COORDINATES:
+            columns += [ItemColumn(found)] * bool(items[at] < len(shown))
         else:
             numbers = entries.numbers[starts[at] : starts[at] + items[at]]
             knots = np.unique(np.quantile(numbers, _KNOTS, method="nearest")).tolist()
-            columns += [ItemColumn(token, knots=knots)] * (len(knots) > 1)
+            columns += [ItemColumn(found, knots=knots)] * (len(knots) > 1)
         if len(columns) == _FEATURE_COLUMNS:
             break
     return columns
@@ -141,6 +148,22 @@ def _matrix(columns: list[ItemColumn], known: Known, shown: Ints) -> Floats:
         _, here, there = np.intersect1d(shown, rows, assume_unique=True, return_indices=True)
         matrix[here, at] = numbers[there]
     return matrix
+
+
+def _ties(encoder: Encoder, columns: list[ItemColumn]) -> Ints:
+    """Where a visitor and an item have the same value, as in "likes": "sport" and "topic": "sport".
+
+    Such cells of two features share a weight, so what holds for sport is soon expected of the arts.
+    """
+    ties = np.zeros((len(encoder.columns), 1 + len(columns)), np.intp)
+    values = np.array([0, *(column.token & VALUE_MASK for column in columns)])
+    pairs: dict[tuple[str, int], int] = {}
+    for at, visitor in enumerate(encoder.columns):
+        if visitor.kind == "category":
+            for same in np.flatnonzero(values == token("", visitor.value) & VALUE_MASK).tolist():
+                pair = visitor.feature, columns[same - 1].token >> VALUE_BITS
+                ties[at, same] = pairs.setdefault(pair, len(pairs) + 1)
+    return ties
 
 
 def _groups(labels: Sequence[object]) -> Ints:
