@@ -150,3 +150,26 @@ def test_a_late_arm_does_not_take_over_a_rankings_slots():
     player.update(rules(Ucb1(), 5))
     pages = [[each.arm for each in player.rank(2)] for _ in range(300)]
     assert all(sum(page[slot] == 5 for page in pages) < 90 for slot in (0, 1))
+
+
+def test_among_hundreds_of_arms_ucb1_stays_within_one_pulls_effect_of_the_top():
+    player, random = Player(rules(Ucb1(), 200)), Random(0)
+    wins, pulls = [0] * 200, [0] * 200
+    for t in range(2000):
+        choice = player.choose()
+        arm = choice.arm - 1
+        if t >= 200:
+            scores = [index(w, n, t) for w, n in zip(wins, pulls, strict=True)]
+            top = scores.index(max(scores))
+            assert scores[arm] >= index(wins[top], pulls[top] + 1, t + 1)
+        pulls[arm] += 1
+        if random.random() < arm % 7 / 30:
+            wins[arm] += 1
+            player.learn(choice, 1)
+
+
+def test_among_hundreds_of_arms_a_logged_probability_is_still_exact():
+    player = Player(Rules(Auto(), min=0, max=1, default=0, arms=150, floor=0.5))
+    choices = play(player, [0.5] * 3 + [0.1] * 147, 15_000)
+    assert sum(1 / each.probability for each in choices) / 15_000 == pytest.approx(150, rel=0.03)
+    assert sum(each.arm <= 3 for each in choices[-2000:]) > 900

@@ -52,6 +52,26 @@ def test_a_delayed_reward_misses_that_many_selects(delay, arms):
     assert "".join(str(arm + 1) for arm in outcome.curves.shares.argmax(axis=1)) == arms + "1"
 
 
+@pytest.mark.parametrize(("waves", "regret"), [([4], 2), ([2, 4], 1), ([1, 7], 1), ([8], 4)])
+def test_rewards_wait_for_the_end_of_their_wave(waves, regret):
+    (outcome,) = simulate(World("bernoulli:1,0", 8, waves=waves), ["ucb1:exploration=0"], runs=1)
+    assert outcome.regret == regret
+
+
+def test_a_delay_with_a_distribution_lets_the_first_rewards_in_early():
+    def regret(delay):
+        world = World("bernoulli:1,0", 2000, delay)
+        return simulate(world, ["ucb1:exploration=0"], runs=20)[0].regret
+
+    assert regret(1000) == pytest.approx(500, rel=0.1)
+    assert regret("exponential:1000") == pytest.approx(28, rel=0.4)  # the root of 1000 π / 4
+
+
+def test_a_split_is_written_in_the_order_of_the_arms():
+    (split,) = figures("--arms", "bernoulli:0,1", "--steps", 500, "--policy", "split:weights=10/90")
+    assert split["best_arm_share"] == pytest.approx(0.9, abs=0.01)
+
+
 def test_a_seed_gives_one_result_on_any_cores_and_either_lua():
     world = World("poisson:1,2", 300, delay=5, eligible=0.8)
     ways = [{"workers": 1}, {"workers": 3}, {"dialect": "lua51"}, {"seed": 1}]
@@ -74,6 +94,8 @@ def test_a_seed_gives_one_result_on_any_cores_and_either_lua():
         ("--arms bernoulli:0.2,0.4 --segment bernoulli:0.9,0.5", 0.5, 150),
         ("--arms bernoulli:0.2,0.4 --slots 1,0.5", 0.45, 50),
         ("--arms bernoulli:0.2,0.4 --rotate 100", 0.3, 100),
+        ("--arms bernoulli:0.2,0.4 --drift 2 --cycle 250", 0.45, 150),
+        ("--arms bernoulli:0.2,0.4 --sampled 10% --delay lognormal:50/1.5", 0.3, 100),
     ],
 )
 def test_a_full_floor_earns_what_the_world_promises(options, reward, regret):
@@ -107,6 +129,11 @@ def test_the_table_names_a_chosen_range_and_the_plot_is_drawn(tmp_path):
         ("--runs 0", "runs must be"),
         ("--seed -1", "seed must be"),
         ("--drift 3", "after a drift of 3"),
+        ("--delay gamma:5", "exponential:500"),
+        ("--delay nan", "delay must be"),
+        ("--waves 100,0", "wave's size"),
+        ("--cycle 100", "needs a drift"),
+        ("--policy split:weights=1", "split:weights=90/10"),
         ("--late 9", "ARM@STEP"),
         ("--late 1@5 --late 2@5", "from the start"),
         ("--segment bernoulli:0.1", "as many arms"),

@@ -18,6 +18,7 @@ from upperhand.simulation import SimulationError
 from upperhand.simulation.arms import parse_number
 from upperhand.simulation.catalog import CatalogRun, mean_run, play_catalog
 from upperhand.simulation.catalog_world import CatalogWorld
+from upperhand.simulation.delays import fixed_delay
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -58,7 +59,7 @@ def wants_catalog(options: dict[str, Any]) -> bool:
 
 def simulate_catalog(options: Mapping[str, Any], plot: Path | None, as_json: bool) -> None:
     refuse_all_but(_SIMULATE, "--catalog makes up its own items and visitors")
-    world = _world(options, "steps", slots=options["slots"], delay=options["delay"])
+    world = _world(options, "steps", slots=options["slots"], delay=fixed_delay(options["delay"]))
     policies = [*map(_policy, options["policies"])] if given("policies") else ["contextual"]
     count, floor = options["runs"] if given("runs") else 1, options["floor"]
     if count < 1 or not 0 <= floor <= 1 or options["seed"] < 0:

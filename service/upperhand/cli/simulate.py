@@ -13,6 +13,7 @@ from upperhand.cli.options import columns_option, given, plot_option, refuse_all
 from upperhand.cli.terminal import Progress, plain, say_table
 from upperhand.simulation import Bernoulli, Outcome, SimulationError, World
 from upperhand.simulation.arms import parse_number
+from upperhand.simulation.delays import fixed_delay
 
 _FOR_FILES = {"policies", "delay", "floor", "half_life", "seed", "plot", "as_json"}
 _FOR_REPLAY = {*_FOR_FILES, "replay", "columns"}
@@ -83,17 +84,34 @@ def _late(text: str) -> tuple[int, int]:
     multiple=True,
     default=["ucb1", "thompson", "auto"],
     show_default=True,
-    help="ucb1, auto, thompson, epsilon_greedy, uniform or contextual. Repeat to compare. "
-    "Keys are the policy's parameters, floor, half_life and segments=false.",
+    help="ucb1, auto, thompson, top_two, epsilon_greedy, uniform, split or contextual. Repeat to "
+    "compare. Keys are the policy's parameters, floor, half_life, segments=false and times=false.",
 )
 @click.option("--steps", default=10_000, show_default=True, help="Visitors in a run.")
 @click.option("--runs", default=200, show_default=True, help="Runs to average over.")
-@click.option("--delay", default=0, metavar="STEPS", help="A reward misses this many selects.")
+@click.option(
+    "--delay",
+    default="0",
+    metavar="[KIND:]STEPS",
+    help="A reward misses this many selects, or this many on average, as in exponential:500 or "
+    "lognormal:500/1.5 (mean/sigma).",
+)
+@click.option(
+    "--waves",
+    **_reads("STEPS,STEPS", lambda text: [int(size) for size in text.split(",")]),
+    help="Rewards are reported only between waves of these sizes. The last size repeats.",
+)
+@click.option(
+    "--sampled",
+    **_reads("SHARE", parse_number),
+    help="Only this share of decisions gets a reward, and the rest say nothing.",
+)
 @click.option(
     "--drift",
     **_reads("FACTOR[@STEP]", _drift),
     help="Multiply all means, steadily over the run or at once after STEP.",
 )
+@click.option("--cycle", type=int, metavar="STEPS", help="The drift comes and goes this often.")
 @click.option("--rotate", type=int, metavar="STEPS", help="Arms trade payouts this often.")
 @click.option("--late", **_reads("ARM@STEP", _late), multiple=True, help="This arm joins late.")
 @click.option("--eligible", **_reads("SHARE", parse_number), help="How often an arm may be shown.")
@@ -147,7 +165,8 @@ def simulate(plot: Path | None, as_json: bool, **options: Any) -> None:
 
 def _play(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str, dict[str, Any]]:
     drift, drift_at = options["drift"] or (1.0, None)
-    names = ("arms", "steps", "delay", "rotate", "eligible", "segments", "slots")
+    names: tuple[str, ...] = ("arms", "steps", "delay", "rotate", "eligible", "segments", "slots")
+    names += ("waves", "sampled", "cycle")
     chosen = {name: options[name] for name in names if options[name] is not None}
     world = World(**chosen, drift=drift, drift_at=drift_at, late=dict(options["late"]))
     runs, (low, high) = options["runs"], options["bounds"] or world.bounds
@@ -180,7 +199,8 @@ def _labelled(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], st
     table = simulation.read_labelled(options["labelled"], options["label"])
     policies = options["policies"] if given("policies") else ["contextual", "auto"]
     runs = options["runs"] if given("runs") else 1
-    chosen = {name: options[name] for name in ("rates", "steps", "delay")}
+    chosen = {"rates": options["rates"], "steps": options["steps"]}
+    chosen["delay"] = fixed_delay(options["delay"])
     outcomes = simulation.simulate_labelled(table, policies, runs=runs, **chosen, **shared)
     steps, name = int(outcomes[0].steps[0]), plain(Path(options["labelled"]).name)
     title = f"{name}, {len(table.arms)} arms: {runs:,} run{'s' * (runs > 1)} of {steps:,} steps"

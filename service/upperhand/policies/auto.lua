@@ -32,6 +32,7 @@ local DRAW_WIDTH = 0.26 -- standard errors
 local SWING_WIDTH = 0.6 -- more at most
 local LARGE_SWING = 0.5 -- gives half of that
 local DRAW_REACH = 3.3 -- widths; the draw explores so far by itself, so the bounds are that lower
+local STALE = 0.05 -- standard errors that a bound may move before the chances are worked out anew
 local NO_CHANCE = 12 -- the exponent past which a chance is too small to weight a reward by
 
 -- Where amounts vary, an arm may vary more than the pool, or have a rare, large reward to come.
@@ -44,6 +45,8 @@ local function risks(dispersion, m, mean, square, events)
   own = own < dispersion and dispersion or own > 1 and 1 or own
   return own, (1 - own) * (1 - m) * (JACKPOT + UNTESTED / (1 + events) ^ 2)
 end
+
+local function always() return true end
 
 local function pulls_of(evidence, arm)
   return evidence[arm * WIDTH + PULLS] + evidence[arm * WIDTH + PENDING]
@@ -110,5 +113,12 @@ return function(rules)
     return true
   end
 
-  return { score = score, weigh = weigh, sees_pending = true }
+  -- A pull without a reward lowers the arm's mean, and its bonus by about 1 / n standard errors.
+  local function wear(evidence, arm)
+    local n = pulls_of(evidence, arm)
+    if not p or n <= 0 then return 1 end
+    return (sqrt(p / ((1 - p) * dispersion * n)) + 1 / n) / STALE
+  end
+
+  return { score = score, weigh = weigh, wear = wear, shortlists = always, sees_pending = true }
 end

@@ -12,6 +12,8 @@
 --   score(evidence, candidates, scores)  fills scores[i] for candidates[i]; the highest is served
 --   weigh(evidence, candidates, scores, best, chances, stored, position)
 --                  returns true if it has filled chances[i], to draw the arm from those instead
+--   wear(evidence, arm)  how much a pull outdates the chances; they serve again until this sums to 1
+--   shortlists(stored)   true if, of very many arms, only the highest need be scored again
 --   spread         the share of decisions it makes evenly at random
 --   random_scores  true when scores are random draws, so that no closed form gives an arm's chance
 --   first_wins     true when a tie goes to the first arm, not the one whose last pull is oldest
@@ -19,21 +21,18 @@
 --   shows_scores   true when a score is a gain that means something to a reader
 --   sees_pending   true when it reads PENDING, so a decision need not count as the default
 local S = require("policies.shared.statistics")
-local choice = require("policies.shared.choice")
 local WIDTH, HEADER_ROWS, DECAY = S.WIDTH, S.HEADER_ROWS, S.DECAY
-local count_pull, count_reward, highest = S.count_pull, S.count_reward, choice.highest
-local floor, min, remove = math.floor, math.min, table.remove
+local count_pull, count_reward = S.count_pull, S.count_reward
+local min, remove = math.min, table.remove
 
+local function as_stored(statistics) return statistics end
 local function decay() return require("policies.shared.decay") end
 local function position_bias() return require("policies.shared.position_bias") end
 local function segments() return require("policies.shared.segments") end
 
 local function open(rules, memory, random)
   local policy = require("policies.shared.registry")[rules.policy.name]()(rules, random, memory)
-  local score, weigh, first_wins = policy.score, policy.weigh, policy.first_wins
-  if rules.seeks_winner then weigh = require("policies.shared.proving")(weigh, rules) end
-  local least_spread = rules.floor + (1 - rules.floor) * (policy.spread or 0)
-  local scores, chances, both, opened, learner = {}, {}, {}, {}, {}
+  local score, both, opened, learner = policy.score, {}, {}, {}
 
   local function load(name)
     local statistics = memory(name, WIDTH, rules.arms + HEADER_ROWS, HEADER_ROWS)
@@ -61,42 +60,25 @@ local function open(rules, memory, random)
   end
 
   -- With no feature that needs more, a policy reads the stored statistics as they are.
-  local evidence_of, note_reward = function(own) return own end, nil
+  local evidence_of, note_pull, note_reward = as_stored, nil, nil
   local borrows = rules.segments > 0 and not policy.never_borrows
   if borrows or policy.sees_pending or rules.sampled or rules.prior_pulls then
-    evidence_of, note_reward = require("policies.shared.evidence")(rules, memory, policy)
+    evidence_of, note_pull, note_reward = require("policies.shared.evidence")(rules, memory, policy)
   end
+  local chooser = require("policies.shared.chooser")(rules, policy, random, evidence_of, note_pull)
+  local scores = chooser.scores
 
   local function pull(own, overall, arm, weight)
     if overall then segments().count_overall(own, overall, arm, weight) end
     count_pull(own, arm, weight)
   end
 
-  -- The place in `candidates` to serve, given their scores, and the chance that it had.
-  local function pick(evidence, candidates, own, top, position)
-    local size, best = #candidates, highest(scores, candidates, not first_wins and own)
-    local weighed = weigh and size > 1
-      and weigh(evidence, candidates, scores, best, chances, top, position)
-    local place, spread = best, least_spread + (1 - least_spread) * (evidence.recheck or 0)
-    if spread > 0 and random() < spread then
-      place = min(size, floor(random() * size) + 1)
-    elseif weighed then
-      place = choice.draw(chances, size, random())
-    end
-    if size == 1 then return 1, 1 end
-    if policy.random_scores and spread < 1 then return place, nil end
-    local chance = weighed and chances[place] or place == best and 1 or 0
-    return place, spread / size + (1 - spread) * chance
-  end
-
   -- An `uncounted` choice is no pull until it is passed to `count`.
   function learner.choose(candidates, segment, now, uncounted)
     local own, overall = statistics_of("all", segment, now)
-    local evidence = evidence_of(own, overall, candidates, now)
-    score(evidence, candidates, scores)
-    local place, chance = pick(evidence, candidates, own, own, 0)
-    if not uncounted then pull(own, overall, candidates[place], 1) end
-    return candidates[place], chance
+    local arm, chance = chooser.choose(own, overall, candidates, now)
+    if not uncounted then pull(own, overall, arm, 1) end
+    return arm, chance
   end
 
   -- Each chance is conditional on the slots above it.
@@ -116,8 +98,8 @@ local function open(rules, memory, random)
         own, overall, evidence = lower, lower_overall, both
         score(evidence, left, scores)
       end
-      local place, chance = pick(evidence, left, own, top, position)
-      local arm = remove(left, place)
+      local arm, chance, place = chooser.pick(evidence, left, own, top, position)
+      remove(left, place)
       remove(scores, place)
       pull(own, overall, arm, bias.show(slots, both, arm, position))
       arms[position], probabilities[position] = arm, chance
@@ -137,6 +119,7 @@ local function open(rules, memory, random)
       if position > 1 then own, overall = lower, lower_overall end
     end
     pull(own, overall, arm, weight)
+    chooser.changed(arm)
   end
 
   local function credit(statistics, arm, gain, earlier, decided_at)
@@ -153,6 +136,7 @@ local function open(rules, memory, random)
     local gain, earlier = reward - rules.default, previous and previous - rules.default
     credit(own, arm, gain, earlier, decided_at)
     if overall then credit(overall, arm, gain, earlier, decided_at) end
+    chooser.changed(arm)
     local change = gain - (earlier or 0)
     if position > 0 and change ~= 0 then
       local bias = position_bias()
@@ -162,11 +146,11 @@ local function open(rules, memory, random)
 
   -- Each pulled arm's score, as a reward, under a policy that shows them.
   function learner.scores(candidates, now)
-    local by_arm = {}
+    local by_arm, all = {}, {}
     if not policy.shows_scores then return by_arm end
-    score(evidence_of(current("all", now), nil, candidates, now), candidates, scores)
+    score(evidence_of(current("all", now), nil, candidates, now), candidates, all)
     for i, arm in ipairs(candidates) do
-      if scores[i] < math.huge then by_arm[arm] = rules.default + scores[i] end
+      if all[i] < math.huge then by_arm[arm] = rules.default + all[i] end
     end
     return by_arm
   end

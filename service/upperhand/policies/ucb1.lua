@@ -12,7 +12,7 @@ local abs, huge, log, max, sqrt = math.abs, math.huge, math.log, math.max, math.
 
 -- Both leave alone any run that is short enough to check by hand.
 local SMALL_EFFECT = 0.001 -- of `scale`
-local LONG_ABSENCE = 100 -- decisions
+local SHORT_RUN = 100 -- decisions
 
 return function(rules, _, memory)
   local exploration, scale = rules.policy.exploration, rules.policy.scale or rules.max - rules.min
@@ -44,10 +44,11 @@ return function(rules, _, memory)
   local function absent(stored, arm)
     local last = stored[arm * WIDTH + LAST_PULL]
     local idle = stored[CLOCK] - last
-    return idle > last and idle >= LONG_ABSENCE and idle > 2 * rules.arms
+    return idle > last and idle >= SHORT_RUN and idle > 2 * rules.arms
   end
 
   local function weigh(evidence, candidates, scores, best, chances, stored, position)
+    if stored[CLOCK] < SHORT_RUN then return false end
     if stored[HAS_LATE_ARMS] > 0 or absent(stored, candidates[best]) then
       hold_late_arms = hold_late_arms
         or require("policies.shared.late_arms")(rules, memory, absent, effect, margin)
@@ -57,9 +58,12 @@ return function(rules, _, memory)
     return width and tie(scores, #candidates, scores[best] - width, chances)
   end
 
+  local function shortlists(stored) return stored[HAS_LATE_ARMS] == 0 end
+
   return {
     score = score,
     weigh = not rules.policy.strict and weigh,
+    shortlists = not rules.policy.strict and shortlists,
     never_borrows = true,
     shows_scores = true,
   }

@@ -1,5 +1,6 @@
 """How many later steps a reward misses."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -37,3 +38,9 @@ def parse_delay(text: int | str) -> Delay:
     if not 0 <= delay.sigma <= _LARGEST_SIGMA:
         raise SimulationError(f"a delay's sigma must be from 0 to 3, not {delay.sigma:g}")
     return delay
+
+
+def fixed_delay(text: int | str) -> int:
+    if (delay := parse_delay(text)).kind != "fixed" or not 0 <= delay.mean < math.inf:
+        raise SimulationError(f"this kind of run takes a fixed delay, such as 500, not {text!r}")
+    return round(delay.mean)

@@ -67,5 +67,5 @@ return function(rules, memory, policy)
     return view
   end
 
-  return evidence_of, source.credit
+  return evidence_of, prepare, source.credit
 end

@@ -73,9 +73,10 @@ return function(rules, memory, absent, effect, margin)
     if not (width and choice.tie(established, size, least, chances)) then
       for i = 1, size do chances[i] = i == best and 1 or 0 end
     end
+    local even = 1 / (candidates.out_of or size)
     for i = 1, size do
       local capped = established[i] == -huge and scores[i] >= least
-      chances[i] = capped and 1 / size or chances[i] * (1 - due / size)
+      chances[i] = capped and even or chances[i] * (1 - due * even)
     end
     return true
   end
