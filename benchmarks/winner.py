@@ -4,6 +4,7 @@ Run from the checkout: python -m benchmarks.winner [TABLE...] [--policy NAME]...
 """
 
 import argparse
+import re
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from zlib import crc32
@@ -88,28 +89,28 @@ def _percents(shares):
     return " / ".join(f"{100 * share:.1f}" for share in shares)
 
 
-def _error_table(worlds, pool, policies, runs):
+def _error_table(worlds, pool, policies, runs, cases):
     """Each cell is wrong arm / difference / gain / lift."""
     yield ["Case", *policies]
-    for case, world in worlds.items():
-        jobs = [pool.submit(error_rates, case, world, policy, runs) for policy in policies]
+    for case in filter(cases.search, worlds):
+        jobs = [pool.submit(error_rates, case, worlds[case], policy, runs) for policy in policies]
         yield [case, *(_percents(job.result()) for job in jobs)]
 
 
-def _power_table(pool, policies, runs):
+def _power_table(pool, policies, runs, cases):
     yield ["Rates", "Visitors", "Policy", "Floor", "Found / named at the end / wrong arm"]
-    cases = [case for case in POWER if case[2] in policies]
-    for case, job in [(case, pool.submit(power, *case, runs)) for case in cases]:
+    chosen = [case for case in POWER if case[2] in policies and cases.search(str(case))]
+    for case, job in [(case, pool.submit(power, *case, runs)) for case in chosen]:
         yield [*map(str, case), _percents(job.result())]
-    if "ucb1" in policies:
+    if "ucb1" in policies and cases.search("Two segments"):
         yield ["Two segments", "60000", "ucb1", "0", _percents([segments_found(runs)])]
 
 
-def _coverage_table(pool, policies, runs):
+def _coverage_table(pool, policies, runs, cases):
     policies = [policy for policy in ("ucb1", "auto") if policy in policies]
     yield ["Case", *policies]
-    for case, world in COVERAGE.items():
-        jobs = [pool.submit(coverage, world, policy, runs) for policy in policies]
+    for case in filter(cases.search, COVERAGE):
+        jobs = [pool.submit(coverage, COVERAGE[case], policy, runs) for policy in policies]
         yield [case, *(_percents(job.result()) for job in jobs)]
 
 
@@ -126,12 +127,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
     parser.add_argument("--policy", action="append", choices=POLICIES)
+    parser.add_argument("--case", type=re.compile, default="", help="only rows that match this")
     parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--jobs", type=int, help="processes; one a core unless given")
     options = parser.parse_args()
     with ProcessPoolExecutor(options.jobs) as pool:
         for name in options.tables or TABLES:
-            for row in TABLES[name](pool, options.policy or POLICIES, options.runs):
+            for row in TABLES[name](pool, options.policy or POLICIES, options.runs, options.case):
                 print("|", " | ".join(row), "|", flush=True)
             print()
 
