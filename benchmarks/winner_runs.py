@@ -10,7 +10,8 @@ from msgspec import json
 from tests.analysis.build import define, from_columns
 from upperhand.analysis.arrays import grouped, sums
 from upperhand.model.evidence import ArmSets, Pool
-from upperhand.model.policy import Policy, Rules
+from upperhand.model.policy import Policy
+from upperhand.model.rules import rules_of
 from upperhand.simulation.engine import Engine
 
 # A policy that reads contexts is studied in winner_contexts.py.
@@ -47,6 +48,8 @@ def _draw_visitors(world, chance):
 @cache
 def _experiment(arms, segments, policy, floor, holdout, most):
     names = [str(arm) for arm in range(arms)]
+    if policy == "split":  # uneven, or it would be `uniform`
+        policy = {"name": policy, "weights": dict.fromkeys(names, 1) | {"0": 4}}
     settings = {"policy": policy, "floor": floor, "holdout": holdout, "reward": {"max": most}}
     return define(names, segments=[str(each) for each in range(segments)], **settings)
 
@@ -74,8 +77,8 @@ class Run:
         engine.lua.globals().math.randomseed(int(seed))
 
         def learn(arms, segments):
-            chosen = self.experiment.definition.chosen_policy
-            rules = Rules(chosen, 0, world.max, 0, arms, segments, world.floor)
+            settings = policy, world.floor, world.holdout, world.max
+            rules = rules_of(_experiment(arms, segments, *settings).definition)
             return learner.open(engine.table(rules), memory(), engine.lua.globals().math.random)
 
         addresses = engine.table([each.ctypes.data for each in (visitors, luck, decisions)])

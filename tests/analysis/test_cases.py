@@ -182,6 +182,21 @@ def test_a_late_arm_gets_a_comparison_or_advice_that_brings_one(local, chance):
     assert holds(settled(experiment)["arms"][2]["difference"], 0.06)
 
 
+def test_means_are_over_scored_decisions_when_silence_says_nothing(local, chance):
+    experiment = local.create("AB", policy="uniform", reward={"default": None})
+    scored, means = {"A": 0.5, "B": 0.1}, {"A": 0.5, "B": 0.7}
+
+    def score(arm, _):
+        return [means[arm] + chance.uniform(-0.2, 0.2)] * (chance.random() < scored[arm])
+
+    visit(experiment, 3000, score)
+    for found in (settled(experiment), local.upkeep() or experiment.results()):
+        assert found["winner"] == "B"
+        assert found["settled_pulls"] == found["total_pulls"] == 3000
+        assert [arm["mean"] for arm in found["arms"]] == pytest.approx([0.5, 0.7], abs=0.03)
+        assert holds(found["gain"], 0.2 * found["arms"][1]["pulls"])
+
+
 def test_a_range_far_from_zero_keeps_its_digits(local, chance):
     experiment = local.create("A", reward={"min": 1e13, "max": 1e13 + 1})
     turns = iter(range(5000))

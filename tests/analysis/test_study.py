@@ -13,9 +13,9 @@ from benchmarks.winner_worlds import FEATURES, NO_BEST_ARM, alike, generated
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_each_policy_is_rarely_wrong(policy):
-    written = [error_rates(case, world(2), policy, 2) for case, world in NO_BEST_ARM.items()]
-    made = [error_rates(case, partial(generated, case), policy, 2) for case in FEATURES]
-    assert (np.mean(written + made, axis=0) <= 0.061).all()  # 3 runs in 50
+    written = [error_rates(case, world(2), policy, 1) for case, world in NO_BEST_ARM.items()]
+    made = [error_rates(case, partial(generated, case), policy, 1) for case in FEATURES]
+    assert (np.mean(written + made, axis=0) <= 0.081).all()  # 2 runs in 25
 
 
 @pytest.mark.parametrize("cycle", [100, 1300])

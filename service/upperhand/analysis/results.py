@@ -53,13 +53,13 @@ def results(evidence: Evidence) -> Results:
         leader=name(found.leader),
         verdict=verdict(found, recent),
         total_pulls=overall.pulls,
-        settled_pulls=int(comparer.moments[True][0].sum()),
+        settled_pulls=_settled_pulls(found),
         mean=overall.mean,
         reward_sum=reward.total(counts),
         binary=bool(
             reward.default == 0 and reward.reach == (0, 1) and counts[GAIN] == counts[SQUARES]
         ),
-        gain=_estimate(gain(comparer, scale) * _decisions_per_score(found)),
+        gain=_estimate(gain(comparer, scale, evidence.totals[Pool.POLICY])),
         arms=_arms(found, scale, recent),
         periods=breakdowns.periods(found, scale),
         segments=breakdowns.segments(found, scale),
@@ -75,10 +75,13 @@ def results(evidence: Evidence) -> Results:
     )
 
 
-def _decisions_per_score(found: Findings) -> float:
-    """1, unless only a sample of the decisions is scored."""
-    counts = found.evidence.totals[Pool.POLICY].sum(axis=0)
-    return float(counts[PULLS] / max(found.comparer.reward.moments(counts)[0], 1))
+def _settled_pulls(found: Findings) -> int:
+    comparer, periods = found.comparer, found.evidence.periods
+    if not comparer.reward.sampled:
+        return int(comparer.moments[True][0].sum())
+    still_open = periods.period >= found.settled_periods - comparer.archive.periods
+    later = periods.counts[still_open & (periods.pool == Pool.POLICY), PULLS].sum()
+    return int(found.evidence.totals[Pool.POLICY, :, PULLS].sum() - later)
 
 
 def _arms(found: Findings, scale: Scale, recent: Floats) -> list[ArmResult]:
