@@ -48,6 +48,7 @@ def main(worlds, runs, seed):
         shares = spread([run.share_of_best for run in played], ".1%")
         gains = spread([run.late_gain_over_fixed for run in played], ".2f")
         rows.append([name, shares, gains, f"{random:.0%}", auto])
+        click.echo(rows[-1], err=True)
     header = ["World", "Share of the best", "Last quarter over a fixed list", "Random", "`auto`"]
     print(harness.table(header, rows))
 

@@ -17,9 +17,9 @@ from upperhand.simulation.catalog_world import CatalogWorld
 
 
 def recommender_of(features):
-    items = Items()
+    recommender = Recommender(items := Items(), np.random.default_rng(0))
     items.put([Item(number, str(number), each) for number, each in enumerate(features, 1)])
-    return Recommender(items, np.random.default_rng(0))
+    return recommender
 
 
 def ranked(recommender, query, context=None, now=0):

@@ -1,4 +1,5 @@
 """The recommender for catalogs, as plain Python that does no I/O.
 
-Read it in this order: `index`, `items`, `affinity`, `training`, `quality`, `recommender`.
+Read it in this order: `index`, `items`, `affinity`, `training`, `quality`, `shortlists`,
+`recommender`.
 """

@@ -19,7 +19,7 @@ from upperhand.policies.contextual.encoder import Encoder
 
 # Until there is evidence, slot p is taken to be seen 1 / sqrt(p) as often as the top.
 USUALLY_SEEN = 1 / np.sqrt(np.arange(1, MAX_RANK + 1))
-MAX_EFFECT = 5.0  # on the log scale, so that no odd input makes a rate overflow
+_MAX_EFFECT = 5.0  # on the log scale, so that no odd input makes a rate overflow
 LIKELY, DOUBT = 0, 1
 _SMALL_NUMBERS = range(32)  # may well be codes, such as a topic's number or a weekday
 
@@ -56,6 +56,11 @@ class Model(Struct):
             tastes[:, DOUBT] += np.square(visitors) @ self.variances[1:]
         np.sqrt(tastes[:, DOUBT], out=tastes[:, DOUBT])
         return tastes
+
+
+def limited(effects: Floats) -> Floats:
+    within: Floats = np.minimum(np.maximum(effects, -_MAX_EFFECT), _MAX_EFFECT)  # clip is slower
+    return within
 
 
 def with_codes(context: Features) -> Features:

@@ -32,8 +32,8 @@ def quality(items: Items, priors: Floats, half_life: float, now: float) -> Quali
     shown = np.flatnonzero(records["pulls"] > 0)
     size = float(np.abs(records["gain"][shown]).sum())
     evidence = np.zeros(len(priors), np.float32)
-    if not size:
-        return Quality(priors, priors, evidence)
+    if not size:  # nothing to go on: take turns
+        return Quality(priors, priors / (1 + records["pulls"].astype(np.float32)), evidence)
 
     event = float(records["squares"][shown].sum()) / size  # the gain that counts as one click
     fading = 0.5 ** (np.maximum(now - records["at"][shown], 0) / half_life) if half_life else 1

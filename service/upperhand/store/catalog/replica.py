@@ -140,12 +140,12 @@ class Replica:
         row, payload = recommender.items.row_of_id.get(item), payloads.get(item)
         return None if row is None or payload is None else (recommender.items.names[row], payload)
 
-    def ready(self, definition: Definition, now: float) -> Recommender:
+    def ready(self, definition: Definition, now: float, *, exact: bool = False) -> Recommender:
         self.expired |= self.items.expire(now)
         recommender = self._served.recommender
         recommender.floor = definition.floor
         recommender.half_life = definition.half_life_seconds or 0
-        recommender.refresh(now)
+        recommender.refresh(now, exact=exact)
         return recommender
 
     def _step(self) -> None:

@@ -54,7 +54,7 @@ def evidence(backend: Backend, view: View, replica: Replica) -> CatalogEvidence:
     latest = latest_decisions(backend, view, _LATEST)
     latest = latest[latest["pool"] == layout.POLICY]
     with replica.lock:
-        recommender = replica.ready(view.compiled.definition, replica.now)
+        recommender = replica.ready(view.compiled.definition, replica.now, exact=True)
         items = recommender.items
         live = items.matching({})
         places = np.full(len(items.ids) + 1, -1)  # the last is for an item that has gone
