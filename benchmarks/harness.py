@@ -27,14 +27,17 @@ def hardware(redis):
     )
 
 
-def wrk(url, requests, connections, seconds):
-    """`requests` are (path, body) pairs. Returns the count, seconds, p50 and p99 (ms), errors."""
+def wrk(url, requests, connections, seconds, key=KEYS.client):
+    """Returns the count, seconds, p50 and p99 (ms), and errors.
+
+    `requests` are (path, body) pairs, where a body of None makes a GET.
+    """
     with tempfile.NamedTemporaryFile("w") as file:
         file.writelines(f"{path} {json.dumps(body)}\n" for path, body in requests)
         file.flush()
         script = Path(__file__).with_name("wrk.lua")
         options = f"-t1 -c{connections} -d{seconds}s --timeout 30s -s".split()
-        command = ["wrk", *options, script, url, "--", file.name, KEYS.client]
+        command = ["wrk", *options, script, url, "--", file.name, key]
         return json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
 
 

@@ -5,7 +5,8 @@ function init(args)
   local headers = { ["Content-Type"] = "application/json", Authorization = "Bearer " .. args[2] }
   for line in io.lines(args[1]) do
     local path, body = line:match("^(%S+) (.*)")
-    requests[#requests + 1] = wrk.format("POST", path, headers, body)
+    local method = body == "null" and "GET" or "POST"
+    requests[#requests + 1] = wrk.format(method, path, headers, method == "POST" and body or nil)
   end
 end
 
