@@ -68,6 +68,20 @@ def test_the_model_s_choice_obeys_every_other_rule(local):
     assert arms_for(experiment) == "CCC"
 
 
+def test_where_rewards_are_sampled_a_decision_without_one_says_nothing(local):
+    """The wrong arms are judged five times as often, so they earn more in all."""
+    experiment = local.create(policy="contextual", floor=1, reward={"default": None})
+    devices = [*SUITS] * 200
+    decisions = experiment.selects([{"context": {"device": each}} for each in devices])
+    suited = [d for d, device in zip(decisions, devices, strict=True) if d["arm"] == SUITS[device]]
+    experiment.rewards(suited[::5], 1)
+    experiment.rewards([each for each in decisions if each not in suited], 0.4)
+    experiment.put(policy="contextual", reward={"default": None})
+    local.advance(1)
+    local.train()
+    assert arms_for(experiment) == "ABC"
+
+
 def test_a_new_arm_is_tried_and_a_reset_forgets_the_model(local):
     experiment = taught(local)
     experiment.put("DCB", policy="contextual", control="B")

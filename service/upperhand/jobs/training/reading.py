@@ -29,7 +29,7 @@ class Reader:
     def read(self, compiled: Compiled) -> Lesson | None:
         """None if the experiment has changed, or another worker trains it."""
         definition, models = compiled.definition, self._store.models
-        silence = math.nan if definition.reward.default is None else 0.0
+        silence = math.nan if definition.reward.sampled else 0.0
         meaning = compiled.state.salt, definition.reward.default
         if meaning != self._meaning:
             self._next_revision = _FROM_THE_END
