@@ -38,10 +38,10 @@ def logged(trainer, contexts, arms, gains, positions=0):
     return rows["number"]
 
 
-def caught_up(trainer, **options):
+def caught_up(trainer, arms=TWO, **options):
     """Returns the number of steps."""
     for step in range(1, 100):
-        trainer.train(TWO, 10**6, **options)
+        trainer.train(arms, 10**6, **options)
         if not trainer.busy:
             return step
     raise AssertionError("the trainer never rests")
@@ -93,14 +93,15 @@ def test_a_half_life_follows_a_reversal(random):
     assert late_regret(random, contexts, best) > 0.2
 
 
-def test_arms_share_what_they_learn_through_their_features(random):
-    topics = np.arange(60) % 3
-    tastes = random.integers(3, size=300)
-    rates = np.where(np.arange(3)[:, None] == topics, 0.6, 0.05)
-    visits = Visits([{"likes": "abc"[each]} for each in tastes], tastes, rates, random.random(300))
-    rules, features = Rules(Contextual(), 0, 1, 0, 60), [{"topic": "xyz"[each]} for each in topics]
-    shared = visits.regrets(play(visits, rules, features=features)).sum()
-    assert shared < 0.6 * visits.regrets(play(visits, rules)).sum()
+def test_an_arm_that_was_never_served_is_judged_by_its_features(random):
+    trainer, arms = Trainer(seed=0), {arm: {"topic": "xyz"[arm % 3]} for arm in range(1, 31)}
+    tastes, served = random.integers(3, size=600), random.integers(1, 22, size=600)
+    gains = random.random(600) < np.where(served % 3 == tastes, 0.6, 0.05)
+    logged(trainer, [{"likes": "abc"[each]} for each in tastes], served, gains)
+    caught_up(trainer, arms)
+    unserved = trainer.model().scores([{"likes": each} for each in "abc"])[:, 21:]
+    for taste, scores in enumerate(unserved):
+        assert {(22 + place) % 3 for place in np.argsort(-scores)[:3]} == {taste}
 
 
 def test_with_useless_features_it_loses_about_what_auto_loses(random):
