@@ -66,7 +66,7 @@ local function open(rules, memory, random)
     evidence_of, note_pull, note_reward = require("policies.shared.evidence")(rules, memory, policy)
   end
   local chooser = require("policies.shared.chooser")(rules, policy, random, evidence_of, note_pull)
-  local scores = chooser.scores
+  local choose, scores = chooser.choose, chooser.scores
 
   local function pull(own, overall, arm, weight)
     if overall then segments().count_overall(own, overall, arm, weight) end
@@ -75,9 +75,13 @@ local function open(rules, memory, random)
 
   -- An `uncounted` choice is no pull until it is passed to `count`.
   function learner.choose(candidates, segment, now, uncounted)
-    local own, overall = statistics_of("all", segment, now)
-    local arm, chance = chooser.choose(own, overall, candidates, now)
-    if not uncounted then pull(own, overall, arm, 1) end
+    local own, overall = opened.all, nil
+    if not own or segment > 0 or own[DECAY] > 0 then
+      own, overall = statistics_of("all", segment, now)
+    end
+    local arm, chance = choose(own, overall, candidates, now)
+    if uncounted then return arm, chance end
+    if overall then pull(own, overall, arm, 1) else count_pull(own, arm, 1) end
     return arm, chance
   end
 

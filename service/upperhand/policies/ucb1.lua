@@ -8,7 +8,7 @@ local S = require("policies.shared.statistics")
 local tie = require("policies.shared.choice").tie
 local WIDTH, PULLS, GAIN, LAST_PULL = S.WIDTH, S.PULLS, S.GAIN, S.LAST_PULL
 local TOTAL_PULLS, CLOCK, HAS_LATE_ARMS = S.TOTAL_PULLS, S.CLOCK, S.HAS_LATE_ARMS
-local abs, huge, log, max, sqrt = math.abs, math.huge, math.log, math.max, math.sqrt
+local huge, log, sqrt = math.huge, math.log, math.sqrt
 
 -- Both leave alone any run that is short enough to check by hand.
 local SMALL_EFFECT = 0.001 -- of `scale`
@@ -16,10 +16,14 @@ local SHORT_RUN = 100 -- decisions
 
 return function(rules, _, memory)
   local exploration, scale = rules.policy.exploration, rules.policy.scale or rules.max - rules.min
+  local small = SMALL_EFFECT * scale
+  local reach, reach_growth -- exploration * ln(t) at the latest scoring, and what a pull adds to it
   local hold_late_arms
 
   local function score(evidence, candidates, scores)
-    local reach = exploration * log(max(evidence[TOTAL_PULLS], 1)) -- decay can take t below 1
+    local t = evidence[TOTAL_PULLS]
+    if t < 1 then t = 1 end -- decay can take it there
+    reach, reach_growth = exploration * log(t), exploration / (t + 0.5)
     for i = 1, #candidates do
       local at = candidates[i] * WIDTH
       local n = evidence[at + PULLS]
@@ -27,17 +31,13 @@ return function(rules, _, memory)
     end
   end
 
-  -- How far one more pull would move the arm's score.
+  -- How far one more pull would move the score of an arm that has just been scored.
   local function effect(evidence, arm)
-    local t, n = max(evidence[TOTAL_PULLS], 1), evidence[arm * WIDTH + PULLS]
+    local n = evidence[arm * WIDTH + PULLS]
     if n <= 0 then return huge end
-    local bonus = sqrt(exploration * log(t) / n) - sqrt(exploration * log(t + 1) / (n + 1))
-    return abs(evidence[arm * WIDTH + GAIN] / (n * (n + 1)) + scale * bonus)
-  end
-
-  local function margin(evidence, arm)
-    local moved = effect(evidence, arm)
-    return moved < SMALL_EFFECT * scale and moved
+    local bonus = sqrt(reach / n) - sqrt((reach + reach_growth) / (n + 1))
+    local moved = evidence[arm * WIDTH + GAIN] / (n * (n + 1)) + scale * bonus
+    return moved < 0 and -moved or moved
   end
 
   -- UCB1 returns to every arm before the run has doubled, and its first round takes `arms` pulls.
@@ -48,14 +48,16 @@ return function(rules, _, memory)
   end
 
   local function weigh(evidence, candidates, scores, best, chances, stored, position)
-    if stored[CLOCK] < SHORT_RUN then return false end
-    if stored[HAS_LATE_ARMS] > 0 or absent(stored, candidates[best]) then
+    local clock, arm = stored[CLOCK], candidates[best]
+    if clock < SHORT_RUN then return false end
+    local may_be_late = stored[HAS_LATE_ARMS] > 0 or clock > 2 * stored[arm * WIDTH + LAST_PULL]
+    if may_be_late and (stored[HAS_LATE_ARMS] > 0 or absent(stored, arm)) then
       hold_late_arms = hold_late_arms
-        or require("policies.shared.late_arms")(rules, memory, absent, effect, margin)
+        or require("policies.shared.late_arms")(rules, memory, absent, effect, small)
       if hold_late_arms(evidence, candidates, scores, chances, stored, position) then return true end
     end
-    local width = margin(evidence, candidates[best])
-    return width and tie(scores, #candidates, scores[best] - width, chances)
+    local moved = effect(evidence, arm)
+    return moved < small and tie(scores, #candidates, scores[best] - moved, chances)
   end
 
   local function shortlists(stored) return stored[HAS_LATE_ARMS] == 0 end

@@ -1,7 +1,7 @@
 """One experiment's part of a round trip: its calls, their commands, and then their answers."""
 
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 
 from upperhand.model.calls import MAX_RANK, Call, Rank, Reward, Select
@@ -21,6 +21,7 @@ from upperhand.store.store import Store
 # scored.
 BUDGET = 10_000
 _OVERHEAD = 30  # of any decision, in the same unit
+_SHORTLISTED = 160  # of a select that rescores a shortlist, with its part in renewing it
 _CATCHING_UP = 0.25  # seconds that a round may spend on a catalog's changes
 _SELECT = Command()  # for a call with only an experiment's name; never changed
 
@@ -40,6 +41,8 @@ class Slice:
         start, each = len(submission.answers), len(self.compiled.listed) + _OVERHEAD
         if self.cost >= BUDGET:
             return 0
+        if each > _SHORTLISTED and self._shortlists(submission.calls[start:]):
+            each = _SHORTLISTED
         calls = submission.calls[start : start + 1 + (BUDGET - self.cost) // each]
         decisions = len(calls)
         if isinstance(calls[0], Rank):  # a submission's calls are of one kind
@@ -50,6 +53,18 @@ class Slice:
         self.cost += decisions * each
         self.nonces += decisions
         return decisions * each
+
+    def _shortlists(self, calls: Sequence[Call]) -> bool:
+        """Whether these are selects that can share a scoring (policies/shared/chooser.lua)."""
+        rules = self.compiled.config.rules
+        needs_all = rules.sampled or rules.prior_pulls or rules.seeks_winner
+        if needs_all or not rules.policy.shortlists:
+            return False
+        return all(
+            isinstance(call, Select)
+            and not (call.eligible or call.segment or call.exclude or call.filter)
+            for call in calls[: 1 + BUDGET // _SHORTLISTED]
+        )
 
     def calls(self) -> Iterator[Call]:
         return chain.from_iterable(calls for _, calls in self.parts)

@@ -24,8 +24,8 @@ local function leader(evidence, candidates)
 end
 
 -- `absent(statistics, arm)` says whether an arm has long gone without a pull.
--- `effect(evidence, arm)` is how far one pull moves its score, and `margin` how near a tie is.
-return function(rules, memory, absent, effect, margin)
+-- `effect(evidence, arm)` is how far one pull moves its score, and ties begin below `small`.
+return function(rules, memory, absent, effect, small)
   local established = {} -- the scores, without those of the arms that are held back
 
   local function marks_of(stored) return memory("late:" .. stored.name, 1, rules.arms, 0) end
@@ -64,7 +64,8 @@ return function(rules, memory, absent, effect, margin)
     if position <= 1 and alone and best ~= ahead and marks[candidates[ahead]] > 0 then
       mark(stored, candidates[ahead], 0)
     end
-    local width = established[best] > -huge and margin(evidence, candidates[best])
+    local width = established[best] > -huge and effect(evidence, candidates[best])
+    width = width and width < small and width
     local least, due = established[best] - (width or 0), 0
     for i = 1, size do
       if established[i] == -huge and scores[i] >= least then due = due + 1 end
