@@ -58,8 +58,8 @@ def pages(experiment, live, count=500):
     return calls
 
 
-def teach(experiment, calls, rounds=6):
-    """So that there is a model to score with, and to train again."""
+def teach(experiment, calls, rounds=40):
+    """So that the model has a full sample, and is trained again as it would be in service."""
     random = Random(1)
     for _ in range(rounds):
         rankings = experiment.api.ok("POST", "/rank/batch", {"requests": calls})["results"]

@@ -14,7 +14,7 @@ from upperhand.threads import aside
 
 _STEPS = 50  # of a few milliseconds each, before the next catalog has its turn
 _ACTIVE_WAIT = 0.25
-_REST = 6  # times as long as training took, so that it takes a seventh of one worker at most
+_REST = 9  # times as long as training took, so that it takes a tenth of one worker
 _LONGEST_REST = 30
 
 
@@ -28,7 +28,8 @@ def visit(store: Store, name: str) -> float | None:
     if _has_news(view, store.catalogs.replica(name).counters):
         started = monotonic()
         _train(store, view)
-        return min(max(_REST * (monotonic() - started), _ACTIVE_WAIT), _LONGEST_REST)
+        maturity = min(view.head.decisions / MAX_DECISIONS, 1)  # the first fits are worth the most
+        return min(_REST * maturity * (monotonic() - started), _LONGEST_REST)
     active = view.head.now - view.head.last_at < 2 * ACTIVE_SECONDS * 1000
     return 0 if more else _ACTIVE_WAIT if active else None
 

@@ -13,7 +13,7 @@ from upperhand.policies.catalog.items import Items
 from upperhand.policies.contextual.arrays import Floats
 
 PRIOR_EVENTS = 3.0  # as if items of like features differed by about 60%
-_BOLDNESS, _THRIFT = 0.3, 0.02  # tuned on the worlds of benchmarks/catalog_worlds.py
+_BOLDNESS, _THRIFT = 0.5, 0.02  # tuned on the worlds of benchmarks/catalog_worlds.py
 _CONTENDERS = 2000  # a larger catalog cannot try all its items, and explores as one of this size
 _LEAST = 1e-3  # of the usual rate, so that every score has a logarithm
 _LEVEL_STEPS = 4

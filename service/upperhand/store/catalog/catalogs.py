@@ -76,6 +76,8 @@ class Catalogs:
     def wake(self, name: str) -> None:
         """Has the catalog's background job run soon."""
         self._index.announce(name, [CATALOG_JOB])
+        with suppress(Unavailable):
+            self._index.poll()  # so that this worker need not wait for its next look
 
     def _change(
         self, name: str, put: Sequence[Arm], remove: Sequence[str], only_expired: bool = False
