@@ -149,7 +149,8 @@ def test_the_key_comes_from_the_environment_or_else_the_data_directory(upperhand
     keyfile.create(keyfile.DATA_DIR / keyfile.FILE, {"UPPERHAND_ADMIN_KEY": KEYS.admin})
     assert upperhand("list", UPPERHAND_ADMIN_KEY="").exit_code == 0
     wrong = upperhand("list", UPPERHAND_ADMIN_KEY=KEYS.client).stderr
-    assert "The key in $UPPERHAND_ADMIN_KEY is not the admin key" in wrong
+    assert "The key in $UPPERHAND_ADMIN_KEY may not do this" in wrong
+    assert "is not a key of" in upperhand("list", UPPERHAND_ADMIN_KEY="mistyped").stderr
 
 
 def test_an_absent_service_is_one_line(upperhand):

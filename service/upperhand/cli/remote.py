@@ -57,9 +57,10 @@ def connected(url: str | None, data_dir: Path) -> Iterator[Client]:
             yield client
     except UpperhandError as error:
         message = str(error)
-        if error.status in (401, 403):
-            lacking = f" {message}" if error.code == "forbidden" else ""
-            message = f"The key in {source} is not the admin key of {client.url}.{lacking}"
+        if error.code == "unauthorized":
+            message = f"The key in {source} is not a key of {client.url}."
+        elif error.code == "forbidden":
+            message = f"The key in {source} may not do this. {message}"
         elif isinstance(error, NoService):
             message += " Start the service, or give its --url."
         raise click.ClickException(plain(message)) from None
