@@ -1,32 +1,26 @@
 """Measures the policies' regret. Seeded, so the figures repeat on any machine.
 
-python -m benchmarks.policies [standard] [suite] [lock-in] [features] [--upworthy FILE]
-
-`auto`'s constants were tuned on the Upworthy tests and on problems like those of `standard`, not
-on `suite`.
+Run from the checkout: python -m benchmarks.policies [PART...] [--upworthy FILE]
 """
 
 import argparse
+from collections import Counter
+from functools import partial
+from random import Random
 from statistics import geometric_mean
 
-import numpy as np
+from benchmarks import policy_problems as problems
+from upperhand.model.policy import Auto, EpsilonGreedy, Rules, Thompson, Ucb1
+from upperhand.simulation import Bernoulli, Player, World, simulate, simulate_each
 
-from upperhand.simulation import Bernoulli, World, read_tests, simulate, simulate_each
-
-ALL = ["uniform", "epsilon_greedy", "ucb1", "thompson", "auto"]
-PAIR = ["thompson", "auto"]
-
-
-def drawn(draw, steps, runs):
-    """A fresh set of arms for each run."""
-    rng = np.random.default_rng(7)
-    return [World([Bernoulli(rate) for rate in draw(rng).tolist()], steps) for _ in range(runs)]
+TEXTBOOK = "thompson:times=false"  # Thompson sampling that counts a pending decision as the default
+STRICT = "ucb1:strict=true"
 
 
-def play(policies, world, runs=1, **options):
+def play(policies, world, runs=1, reward_range=None, **options):
     if isinstance(world, list):
         return simulate_each(world, policies)
-    return simulate(world, policies, runs=runs, **options)
+    return simulate(world, policies, runs=runs, reward_range=reward_range, **options)
 
 
 def row(*cells):
@@ -44,72 +38,58 @@ def regret(outcome):
 
 
 def standard(upworthy):
-    problems = {"Upworthy, clicks a test": (read_tests(upworthy) * 3,)} if upworthy else {}
-    problems |= {
-        "0.3, 0.5, 0.9; 250 steps": (World("bernoulli:0.3,0.5,0.9", 250), 4000),
-        "10 arms from U(0, 1); 500": (drawn(lambda r: r.random(10), 500, 1000),),
-        "10 arms from Beta(1, 8); 500": (drawn(lambda r: r.beta(1, 8, 10), 500, 1000),),
-        "10 arms at 1–10%; 20,000": (
-            World("bernoulli:1%x3,2%x3,5%x3,10%", 20_000),
-            200,
-        ),
-        "4%, 5%; 50,000": (World("bernoulli:0.04,0.05", 50_000), 400),
-        "0.5, 0.45, 0.45; 300,000": (World("bernoulli:0.5,0.45,0.45", 300_000), 50),
-        "3%, 4%, 5%, rising steadily to 2.5 times; 40,000": (
-            World("bernoulli:3%,4%,5%", 40_000, drift=2.5),
-            400,
-        ),
-    }
-    heading("Problem", *(f"`{policy}`" for policy in ALL))
-    for name, problem in problems.items():
-        row(name, *map(regret, play(ALL, *problem)))
+    policies = ["uniform", "epsilon_greedy", STRICT, "ucb1", TEXTBOOK, "auto"]
+    heading("Problem", *(f"`{policy}`" for policy in policies))
+    for name, problem in problems.standard(upworthy).items():
+        row(name, *map(regret, play(policies, *problem)))
 
 
-def suite(_):
-    three = "bernoulli:3%,4.5%,3.5%"
-    problems = {
-        "Rare: 0.1%, 0.16%": (World("bernoulli:0.1%,0.16%", 150_000), 200),
-        "Common: 86%, 90%, 92%, 89%": (World("bernoulli:86%,90%,92%,89%", 8_000), 600),
-        "Two arms: 10%, 12%": (World("bernoulli:10%,12%", 20_000), 800),
-        "Wide gaps: 0.15, 0.7, 0.4, 0.55": (World("bernoulli:0.15,0.7,0.4,0.55", 1_000), 2000),
-        "30 arms from Beta(3, 60)": (drawn(lambda r: r.beta(3, 60, 30), 20_000, 60),),
-        "1,000 arms from Beta(2, 18)": (drawn(lambda r: r.beta(2, 18, 1000), 20_000, 4),),
-        "Revenue, declared up to 10,000": (World("revenue:3%/40,2%/80,2.5%/50", 40_000), 200),
-        "A steady arm and a jackpot arm": (World("revenue:50%/2/0.1,1%/200/0.5", 30_000), 200),
-        "Poisson 1.5, 2, 2.5": (World("poisson:1.5,2,2.5", 2_000), 1000),
-        "Normal −1, −0.7, −0.5": (World("normal:-1,-0.7,-0.5", 3_000), 600),
-        "Rewards 2,000 steps late": (World(three, 30_000, delay=2_000), 300),
-        "The best arm joins late": (World(three, 30_000, late={2: 10_000}), 300),
-        "A poor arm joins late": (World(three, 30_000, late={1: 10_000}), 600),
-        "All rates double early": (World(three, 30_000, drift=2, drift_at=4_000), 600),
-        "All rates double steadily": (World(three, 30_000, drift=2), 600),
-        "All rates halve early": (World(three, 30_000, drift=0.5, drift_at=4_000), 300),
-        "All rates halve steadily": (World(three, 30_000, drift=0.5), 300),
-    }
-    heading("Problem", "Steps", "`thompson`", "`auto`", "Ratio", "p99 `thompson`", "p99 `auto`")
-    ratios = []
-    for name, problem in problems.items():
-        loose = {"reward_range": (0, 10_000)} if name.startswith("Revenue") else {}
-        thompson, auto = play(PAIR, *problem, **loose)
-        ratios.append(auto.regret / thompson.regret)
-        tails = (f"{each.regret_p99:,.0f}" for each in (thompson, auto))
-        row(
-            name,
-            f"{auto.steps[0]:,.0f}",
-            regret(thompson),
-            regret(auto),
-            f"{ratios[-1]:.2f}",
-            *tails,
-        )
+def against_textbook(listed, _, also=()):
+    heading("Problem", "Steps", "Textbook", *also, "`auto`", "Ratio", "p99 textbook", "p99 `auto`")
+    ratios, tails = [], []
+    for name, problem in listed().items():
+        textbook, *_, auto = outcomes = play([TEXTBOOK, *also, "auto"], *problem)
+        ratios.append(auto.regret / textbook.regret)
+        tails.append(auto.regret_p99 / textbook.regret_p99)
+        worst = (f"{each.regret_p99:,.0f}" for each in (textbook, auto))
+        row(name, f"{auto.steps[0]:,.0f}", *map(regret, outcomes), f"{ratios[-1]:.2f}", *worst)
     print(f"\nGeometric mean {geometric_mean(ratios):.2f}, worst {max(ratios):.2f}")
+    print(f"p99: geometric mean {geometric_mean(tails):.2f}")
 
 
-def lock_in(_):
-    heading("Arms", "Policy", "Regret", "p99", "Runs mostly on a wrong arm")
-    for arms in ("0.5,0.45,0.45", "0.04,0.05"):
-        for each in play(PAIR, World(f"bernoulli:{arms}", 1_000_000), 200):
-            wrong = f"{each.wrong_runs} of {each.regrets.size}"
-            row(arms, f"`{each.policy}`", regret(each), f"{each.regret_p99:,.0f}", wrong)
+def ties(_):
+    """UCB1's regret varies little between runs, so a tenth of them do."""
+    heading("Problem", "Strict", "Default", "Ratio")
+    for name, (world, *rest) in problems.suite().items():
+        fewer = [max(rest[0] // 10, 20), *rest[1:]] if rest else []
+        strict, default = play([STRICT, "ucb1"], world, *fewer)
+        row(name, regret(strict), regret(default), f"{default.regret / strict.regret:.3f}")
+
+
+def silent_share(policy, seed):
+    """The share of decisions 5,001 to 20,000 that go to an arm that never reports."""
+    player, random = Player(Rules(policy, 0, 1, 0, 4, sampled=True), seed), Random(f"judge {seed}")
+    served = Counter()
+    for step in range(20_000):
+        choice = player.choose()
+        served[choice.arm] += step >= 5000
+        if choice.arm > 1 and random.random() < 0.1:
+            player.learn(choice, float(random.random() < (0.55, 0.62, 0.58)[choice.arm - 2]))
+    return served[1] / 15_000
+
+
+def sampled(_):
+    """The runs in which the best arm gets most of 20,000 decisions, with one in ten scored."""
+    kinds = {
+        "Scores ± 0.2": "normal:0.55/0.2,0.62/0.2,0.58/0.2",
+        "Pass or fail": "bernoulli:0.55,0.62,0.58",
+    }
+    heading("Policy", *kinds, "Most for a silent arm, of 5 runs")
+    for policy in (Ucb1(), Auto(), Thompson(), EpsilonGreedy()):
+        worlds = (World(arms, 20_000, sampled=0.1) for arms in kinds.values())
+        found = (play([policy.name], world, 200, (0, 1))[0].best_steps for world in worlds)
+        silent = max(silent_share(policy, seed) for seed in range(5))
+        row(f"`{policy.name}`", *(f"{(x > 10_000).mean():.1%}" for x in found), f"{silent:.1%}")
 
 
 def features(_):
@@ -144,11 +124,21 @@ def features(_):
         row(f"`{each.policy}`", regret(each), f"{(each.best_steps > 25_000).sum()} of 100")
 
 
+PARTS = {
+    "standard": standard,
+    "suite": partial(against_textbook, problems.suite),
+    "cycles": partial(against_textbook, problems.cycles),
+    "late": partial(against_textbook, problems.late, also=["thompson"]),
+    "million": partial(against_textbook, problems.million),
+    "ties": ties,
+    "sampled": sampled,
+    "features": features,
+}
+
 if __name__ == "__main__":
-    parts = {"standard": standard, "suite": suite, "lock-in": lock_in, "features": features}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--upworthy", help="a CSV file of test, arm, impressions, clicks")
     arguments = parser.parse_args()
-    for part in arguments.parts or parts:
-        parts[part](arguments.upworthy)
+    for part in arguments.parts or PARTS:
+        PARTS[part](arguments.upworthy)

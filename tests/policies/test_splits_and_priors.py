@@ -43,11 +43,14 @@ def test_top_two_divides_traffic_between_the_leader_and_its_challenger():
 
 
 @pytest.mark.parametrize("policy", [Auto(), Thompson()], ids=["auto", "thompson"])
-def test_seeking_a_winner_feeds_the_runner_up(policy):
+def test_seeking_a_winner_feeds_the_runner_up_until_there_is_ample_proof(policy):
     rates = [0.2, 0.3, 0.05]
-    assert play(Player(rules(policy)), rates, 10_000)[1] < 1000
-    served = play(Player(rules(policy, seeks_winner=True)), rates, 10_000)
-    assert served[1] > 1500 > served[3]
+    assert play(Player(rules(policy)), rates, 6000)[1] < 500
+    seeker = Player(rules(policy, seeks_winner=True))
+    served = play(seeker, rates, 6000)
+    assert served[1] > 700 > served[3]
+    play(seeker, rates, 10_000)
+    assert play(seeker, rates, 2000)[2] > 1850
 
 
 def believing(policy, pulls, means, **changes):

@@ -13,12 +13,12 @@ local max, min, sqrt = math.max, math.min, math.sqrt
 local SOFTNESS = 4
 local STEEPNESS = 3
 
--- Fills `chances`, by place.
+-- Fills `chances`, by place. Returns the square of the closest challenger's z-score.
 return function(evidence, candidates, rules, chances)
   local size = #candidates
   if not S.has_gains(evidence) then
     for i = 1, size do chances[i] = 1 / size end
-    return
+    return 0
   end
   local low, range, p, dispersion, span = rewards.shape(evidence, rules)
   local leader = 1
@@ -35,16 +35,17 @@ return function(evidence, candidates, rules, chances)
     return dispersion * mean * (1 - mean) / (evidence[at + PULLS] + evidence[at + PENDING] + span)
   end
 
-  local best, total, squares = chances[leader], 0, 0
+  local best, total, squares, closest = chances[leader], 0, 0, math.huge
   for i = 1, size do
     if i ~= leader then
       local between = (best + chances[i]) / 2
       local z2 = (best - chances[i]) ^ 2 / (error_squared(i, between) + error_squared(leader, between))
-      chances[i] = (SOFTNESS + z2) ^ -STEEPNESS
+      chances[i], closest = (SOFTNESS + z2) ^ -STEEPNESS, min(closest, z2)
       total, squares = total + chances[i], squares + chances[i] ^ 2
     end
   end
   chances[leader] = sqrt(squares)
   total = total + chances[leader]
   for i = 1, size do chances[i] = chances[i] / total end
+  return closest
 end
