@@ -160,6 +160,22 @@ def test_one_caller_with_many_lists_spoils_no_comparison(local, chance):
     assert gap["low"] > 0.25
 
 
+def test_rankings_from_one_list_in_many_segments_are_all_compared(local, chance):
+    arms, segments = [f"arm-{n}" for n in range(200)], [*map(str, range(50))]
+    experiment = local.create(arms, policy="uniform", segments=segments)
+    call = {"experiment": experiment.name, "count": 10, "eligible": arms[:12]}
+    for _ in range(4):
+        requests = [call | {"segment": each} for each in segments * 2]
+        pages = local.ok("POST", "/rank/batch", {"requests": requests})["results"]
+        slots = [slot for page in pages for slot in page["results"]]
+        experiment.rewards(
+            [s for s in slots if chance.random() < 0.1 + 0.5 * (s["arm"] == "arm-1")]
+        )
+    gap = settled(experiment)["arms"][1]["difference"]
+    assert holds(gap, 0.5)
+    assert gap["low"] > 0.25
+
+
 def test_gain_is_never_more_than_was_earned(local, chance):
     experiment = local.create([str(n) for n in range(200)], policy="auto")
     visit(experiment, 10_000, lambda arm, _: chance.random() < int(arm) / 2000, batch=500)
