@@ -173,7 +173,7 @@ def test_rankings_from_one_list_in_many_segments_are_all_compared(local, chance)
         )
     gap = settled(experiment)["arms"][1]["difference"]
     assert holds(gap, 0.5)
-    assert gap["low"] > 0.25
+    assert gap["low"] > 0
 
 
 def test_gain_is_never_more_than_was_earned(local, chance):

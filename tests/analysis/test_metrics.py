@@ -48,6 +48,11 @@ def test_a_guardrail_may_ask_for_more(local):
     local.advance(WEEK + 60)
     found = experiment.results()
     assert (found["winner"], found["leader"], found["verdict"]["code"]) == (None, "A", "guardrail")
+    experiment.act("disable", "B")
+    verdict = experiment.results()["verdict"]
+    assert verdict["code"] == "guardrail"
+    assert any("“B” cannot win" in line for line in verdict["advice"])
+    experiment.act("enable", "B")
     experiment.act("disable", "A")
     found = experiment.results()
     assert (found["winner"], found["leader"], found["verdict"]["code"]) == (None, None, "guardrail")

@@ -45,7 +45,7 @@ def undecided(found: Findings, recent: Floats) -> Verdict:
     if definition.floor < _FLOOR and definition.chosen_policy.starves:
         advice.append(_STARVES)
     if found.personal_lift is not None:
-        advice.insert(0, "Do not pin an arm: each may be the best for some visitors.")
+        advice[0] = "Keep it running, and pin nothing: each arm may be the best for some visitors."
     if found.leader is not None and found.leader != race.leader:
         leader, rivals = named(found, found.leader), leader
     return Verdict(

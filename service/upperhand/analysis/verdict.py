@@ -55,9 +55,9 @@ def verdict(found: Findings, recent: Floats) -> Verdict:
         result = Verdict("no_data", "No decisions to compare yet.", [advice])
     elif so_far.won or so_far.segments_differ:
         result = _provisional(found)
-    elif len(found.runners) == 1 < len(experiment.enabled):
+    elif len(found.runners) == 1 and any(each.tripped.any() for each in found.metrics):
         summary = f"No winner: only {named(found, so_far.leader)} is within the guardrails."
-        result = Verdict("guardrail", summary, ["Disable the other arms, or add a better one."])
+        result = Verdict("guardrail", summary, ["Keep it, or add another arm to test."])
     elif len(experiment.enabled) == 1:
         summary = f"Only {named(found, so_far.leader)} is served, so nothing can be compared."
         result = Verdict("one_arm", summary, ["Add or enable another arm."])
@@ -151,8 +151,8 @@ def _returning(found: Findings, rival: int) -> Verdict:
 def _cautions(found: Findings, result: Verdict) -> list[str]:
     evidence, notes = found.evidence, []
     for each in found.metrics:
-        if len(served := np.intersect1d(np.flatnonzero(each.tripped), found.comparer.enabled)):
-            arms, event = named(found, *served), each.metric.event
+        if len(tripped := np.flatnonzero(each.tripped)):
+            arms, event = named(found, *tripped), each.metric.event
             notes.append(f"{arms} cannot win: proven worse than the control on “{event}”.")
     state, ending = evidence.experiment.state, evidence.experiment.finished
     if ending and not ending.proven and not found.settled.won:
