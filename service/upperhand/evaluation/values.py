@@ -114,10 +114,9 @@ def _targets(
             targets.split(log, weights, wanted.settings.floor) if weights else targets.even(log)
         ]
     if wanted not in log.arms:
-        names = ", ".join(map(quoted, log.arms[:_ARMS_SHOWN])) + ", …" * (
-            len(log.arms) > _ARMS_SHOWN
-        )
-        raise EvaluationError(f"The log never served {quoted(wanted)}. Its arms are {names}.")
+        shown = ", ".join(map(quoted, log.arms[:_ARMS_SHOWN]))
+        shown += ", …" * (len(log.arms) > _ARMS_SHOWN)
+        raise EvaluationError(f"The log never served {quoted(wanted)}. Its arms are {shown}.")
     return [targets.always(log, log.arms.index(wanted))]
 
 
