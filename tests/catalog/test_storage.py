@@ -8,7 +8,7 @@ import pytest
 from tests.support.api import Experiment, LocalApi
 from tests.support.redis_servers import RedisServer
 from upperhand.store import layout
-from upperhand.store.catalog import payloads, rows
+from upperhand.store.catalog import payloads, rows, sample
 
 
 def names(decisions):
@@ -78,8 +78,8 @@ def test_an_item_that_is_removed_while_a_worker_chooses_is_not_logged(local, mon
     replica = local.store.catalogs.replica(experiment.name)
     follow = replica.follow
 
-    def follow_then_lose_one(*arguments):
-        done = follow(*arguments)
+    def follow_then_lose_one(*arguments, **options):
+        done = follow(*arguments, **options)
         rows.change(
             local.store.backend, local.store.experiments.load(experiment.name), [], ["gone"]
         )
@@ -176,3 +176,22 @@ def test_without_redis_a_ranking_falls_back_to_good_items_within_the_filter():
         ranking = experiment.rank(3, filter={"odd": True}, exclude=["n19"])
     assert (ranking[0]["arm"], {each["reason"] for each in ranking}) == ("n3", {"fallback"})
     assert names(ranking) <= {f"n{n}" for n in range(1, 19, 2)}
+
+
+def test_a_sample_spans_the_log_keeps_contexts_with_their_slots_and_is_bounded(local, monkeypatch):
+    monkeypatch.setattr(sample, "MAX_DECISIONS", 400)
+    monkeypatch.setattr(sample, "_PIECE", 50)
+    experiment = catalog(local, "abcdefg")
+    call = {"experiment": experiment.name, "count": 3}
+    calls = [
+        call | {"context": {"page": n}, "eligible": [*"abcdefg"[n % 5 :][:3]]} for n in range(500)
+    ]
+    local.ok("POST", "/rank/batch", {"requests": calls})
+    view = local.store.experiments.view(experiment.name)
+    read = sample.read_sample(local.store.backend, view)
+    pages = [read.context_of(ranking)["page"] for ranking in read.rankings]
+    assert all(1 <= item - page % 5 <= 3 for item, page in zip(read.items, pages, strict=True))
+    assert (pages == sorted(pages), pages[0], pages[-1]) == (True, 0, 499)
+    assert 380 <= len(pages) <= 400
+    monkeypatch.setattr(sample, "_CONTEXT_BYTES", 150)
+    assert len(sample.read_sample(local.store.backend, view).items) <= 100

@@ -42,7 +42,9 @@ def test_a_file_loads_alike_however_it_was_saved(service, upperhand, text):
         ("n7,a,", "in row 9 too"),
         ("last,a,soon", "not a time"),
         ('last,"{""a"": 1}",', "the feature 'topic'"),
-        ("Total,,", "summary"),
+        ("Total,3,", "summary"),
+        ("Exported on Monday,,", "a note"),
+        ("last,#REF!,", "spreadsheet's error"),
     ],
 )
 def test_a_bad_row_is_named_and_changes_nothing(service, upperhand, row, cause):

@@ -73,6 +73,8 @@ def arms(
     if as_json:
         return say_json(msgspec.json.encode(done))
     changes = ", ".join(f"{done[what]:,} {what}" for what in ("added", "changed", "removed"))
+    if reader.features:  # as a filter must spell them
+        say(f"Features: {', '.join(column.name for column in reader.features)}")
     return say(f"{name}: {changes}; {done['arms']:,} arm{'s' * (done['arms'] != 1)} in all")
 
 
