@@ -10,7 +10,8 @@ from upperhand.web.dashboard.form import layout
 from upperhand.web.dashboard.form.fields import allowed
 
 ODD = b"""{
-  "arms": [" padded ", "</textarea>&amp;", {"name": "a\xe2\x80\xa8b", "payload": {"n": 1.10,\r
+  "arms": [" padded ", "</textarea>&amp;", {"prior": {"pulls": 10, "reward_sum": 0.5},
+    "name": "a\xe2\x80\xa8b", "payload": {"n": 1.10,\r
     "big": 12345678901234567890123, "huge": 1e999,\n "html": "</textarea>&lt;"}},
     {"name": "text", "payload": "", "expires_at": "2999-01-01T00:00:00+05:30",
     "features": {"n": 1.0, "tags": ["a"], "none": null}}, " "],
@@ -53,10 +54,29 @@ def test_a_field_that_the_form_lacks_survives(local, visitor, monkeypatch):
     assert local.ok("GET", "/experiments/odd") == before | {"floor": 0.2}
 
 
-def test_every_field_of_the_form_is_one_of_a_definition():
+def test_all_but_two_fields_of_the_form_are_those_of_a_definition():
     paths = [*layout.SETTINGS, *(f.path for each in layout.PARAMETERS.values() for f in each)]
     paths += [f"{rows.path}.{column.path}" for rows in layout.LISTS for column in rows.columns]
-    assert [path for path in paths if not allowed([inspect.type_info(Definition)], path)] == []
+    assert [path for path in paths if not allowed([inspect.type_info(Definition)], path)] == ["reward.sampled", "arms.weight"]
+
+
+def test_weights_follow_their_arms_and_sampled_rewards_can_be_set(local, visitor):
+    experiment = local.create("AB", policy={"name": "split", "weights": {"B": 10, "A": 90}})
+    path = f"/dashboard{experiment.path}/edit"
+
+    def saved(**changes):
+        assert visitor.submit(path, **changes).status_code == 200
+        return local.ok("GET", experiment.path)
+
+    assert saved(**{"arms.1.name": "C"})["policy"]["weights"] == {"A": 90, "C": 10}
+    unweighted = visitor.submit(path, **{"arms.9.name": "D", "arms.9.weight": ""})
+    assert [*unweighted.json["mistakes"]] == ["arms.9.weight"]
+    assert saved(**{"reward.sampled": "on"})["reward"]["default"] is None
+    history = local.store.get(experiment.name).history
+    assert saved()["reward"]["default"] is None
+    assert local.store.get(experiment.name).history == history
+    plain = saved(**{"reward.sampled": "off", "policy.name": "auto", "arms.0.weight": "x"})
+    assert (plain["reward"]["default"], plain["policy"]) == (0, {"name": "auto"})
 
 
 def test_a_control_that_was_left_out_stays(local, visitor):

@@ -33,7 +33,7 @@ _LEADING_PATH = re.compile(r"`([\w.\[\]]+)`: (.*)", re.DOTALL)
 
 
 def filled(definition: Definition) -> dict[str, str]:
-    document = _plain(definition)
+    document = _for_the_form(definition)
     inputs = _shown([POLICY, *layout.SETTINGS.values()], "", document)
     for policy, parameters in layout.PARAMETERS.items():
         chosen = policy == document["policy"]["name"]
@@ -73,17 +73,22 @@ class Edit:
         self._typed, self._old = typed, old
         self.mistakes: dict[str, str] = {}  # by the name of the input
         self._places: dict[str, tuple[str, str]] = {}  # a path's input and label
-        self._document: Document = _plain(old.definition) if old else {}
+        self._document: Document = _for_the_form(old.definition) if old else {}
         if not old and typed.get("goal") == "catalog":
             self._document["catalog"] = True
         if catalog := self._document.get("catalog"):
-            kept = (name for name in typed if not layout.NOT_IN_A_CATALOG.fullmatch(name))
-            self._typed = {name: typed[name] for name in kept}
+            self._ignore(layout.NOT_IN_A_CATALOG)
+        if typed.get(POLICY.path) != "split":
+            self._ignore(layout.ONLY_IN_A_SPLIT)
         self._apply(layout.SETTINGS.values(), self._document)
         self._apply_policy()
         self._apply_rows(layout.METRICS)
         if not catalog:
-            self._check_arms(self._apply_rows(ARMS))
+            arms = self._apply_rows(ARMS)
+            self._check_arms(arms)
+            self._gather_weights(arms)
+        if self._document.get("reward", {}).pop("sampled", False):
+            self._document["reward"]["default"] = None
 
     def definition(self) -> Definition:
         if self.mistakes:
@@ -107,6 +112,9 @@ class Edit:
         detail = _PATH_IN_MESSAGE.sub(label, detail)
         place = next(filter(None, [*named, self._place(parent)]), None)
         return FormRefusal(refusal.problem.code, {place[0]: detail}) if place else refusal
+
+    def _ignore(self, hidden: re.Pattern[str]) -> None:
+        self._typed = {name: text for name, text in self._typed.items() if not hidden.fullmatch(name)}
 
     def _place(self, path: str) -> tuple[str, str] | None:
         """The field at `path`, or else the one that holds it."""
@@ -137,7 +145,8 @@ class Edit:
                 self.mistakes[name] = "Fill this in."
             elif not field.is_untouched(name, self._typed, stored):
                 try:
-                    kind = allowed(kinds, field.path)
+                    own = field.kind and [inspect.type_info(field.kind)]
+                    kind = own or allowed(kinds, field.path)
                     _set(holder, field.path, None if empty else field.read(name, self._typed, kind))
                 except Mistake as mistake:
                     self.mistakes[name] = str(mistake)
@@ -188,6 +197,28 @@ class Edit:
             self._document["control"] = control.get("name")
         elif not old or old.definition.control is not UNSET:
             self.mistakes[ARMS.path] = "Choose the control: the arm that the others must beat."
+
+    def _gather_weights(self, arms: dict[str, Document]) -> None:
+        weights = {row: arm.pop("weight", None) for row, arm in arms.items()}
+        if _get(self._document, POLICY.path) != "split":
+            return
+        for row, weight in weights.items():
+            if weight is None:
+                self.mistakes.setdefault(f"arms.{row}.weight", "Give it a weight, if only 0.")
+        self._places["weights"] = (ARMS.path, "Weights")
+        self._document["policy"]["weights"] = {arms[row].get("name"): weights[row] for row in arms}
+
+
+def _for_the_form(definition: Definition) -> Document:
+    """With a split's weights beside their arms, and a flag for sampled rewards."""
+    document: Document = _plain(definition)
+    weights = document["policy"].get("weights", {})
+    for arm in document["arms"]:
+        arm["weight"] = weights.get(arm["name"])
+    if definition.reward.sampled:
+        del document["reward"]["default"]
+        document["reward"]["sampled"] = True
+    return document
 
 
 def _plain(value: Any) -> Any:

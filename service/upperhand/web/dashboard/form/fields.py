@@ -26,13 +26,15 @@ class Mistake(ValueError):
 class Field:
     """One line of text. `path` is its place in the definition, such as "reward.max".
 
-    `blank` says what leaving it empty means. Without one, a value is required.
+    `blank` says what leaving it empty means. Without one, a value is required. `kind` is the type
+    of a value that the definition keeps somewhere else.
     """
 
     path: str
     label: str
     help: str = ""
     blank: str | None = None
+    kind: Any = None
     widget: ClassVar[str] = "line"
 
     def show(self, name: str, value: Any) -> dict[str, str]:
@@ -113,6 +115,9 @@ class Choice(Field):
 
 class Number(Field):
     widget = "number"
+
+    def text(self, value: Any) -> str:
+        return str(value).removesuffix(".0")
 
     def read(self, name: str, typed: Typed, kinds: list[inspect.Type]) -> Any:
         text = typed[name].strip().replace("−", "-")

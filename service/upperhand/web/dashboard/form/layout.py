@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
+
+from msgspec import Meta
 
 from upperhand.model.policy import PolicyName
 from upperhand.web.dashboard.form.fields import (
@@ -70,6 +72,9 @@ ARMS = Rows(
         Field("name", "Arm name"),
         Json("payload", "Payload", blank="Payload (JSON, optional)"),
         Json("features", "Features", blank="Features (JSON, optional)"),
+        Number("weight", "Weight", blank="Weight", kind=Annotated[float, Meta(ge=0, le=1e15)]),
+        Json("prior", "Prior counts", blank="None"),
+        Field("expires_at", "Expires at", blank="Never"),
     ),
 )
 _GUARDRAILS = (("", "None"), ("lower", "Lower is better"), ("higher", "Higher is better"))
@@ -96,6 +101,7 @@ _SETTINGS = (
         "How late a reward may come. Proof waits this long.",
     ),
     Number("reward.default", "Default reward", "A decision’s worth until a reward comes.", "0"),
+    Flag("reward.sampled", "Only some decisions are scored, and the rest say nothing", kind=bool),
     Field("reward.event", "Reward event", "The event that /track counts as the reward.", "None"),
     Time("reward.grace_seconds", "Grace", "How long after the window a report may come.", "None"),
     Number("floor", "Floor", "The share spread evenly over the arms. 0.1 helps to prove a winner."),
@@ -112,8 +118,9 @@ _SETTINGS = (
     Flag("browser", "Let web pages call it with the public browser key"),
 )
 SETTINGS = {field.path: field for field in _SETTINGS}
-# The inputs that templates/form.html hides for one.
-NOT_IN_A_CATALOG = re.compile(r"segments|finish\..*|metrics\.\w+\.(guardrail|disable)")
+# The inputs that templates/form.html hides, and that then count for nothing.
+NOT_IN_A_CATALOG = re.compile(r"segments|reward\.sampled|finish\..*|metrics\.\w+\.(guardrail|disable)")
+ONLY_IN_A_SPLIT = re.compile(r"arms\.\w+\.weight")
 
 _DAY = 86400
 _TEST = {

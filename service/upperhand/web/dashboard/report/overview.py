@@ -21,7 +21,8 @@ class Overview:
         self.arms = {arm.name: arm for arm in results.arms}
         reward = experiment.definition.reward
         self.rate = (reward.min, reward.max) == (0, 1)  # so that means read as percentages
-        self.binary = self.rate and results.binary  # so that rewards read as conversions
+        # So that rewards read as conversions.
+        self.binary = self.rate and results.binary and not reward.sampled
         self.leader = results.leader
         self.tripped = {trip.arm for trip in results.tripped}
         self.margin = self.margin_of(results.arms)
