@@ -4,6 +4,7 @@ from axe_playwright_python.sync_playwright import Axe
 
 from tests.dashboard.visitor import play
 
+AXE = Axe().axe_script
 LOOKS = (("light", 1200), ("dark", 390))
 _NOTE_FOCUS = """() => {
   const controls = 'a[href], button:enabled, input, select, textarea, summary, [tabindex="0"]';
@@ -24,44 +25,51 @@ _NOTE_FOCUS = """() => {
 def faults(tab):
     found = []
     tab.evaluate("document.querySelectorAll('main details').forEach((each) => each.open = true)")
-    for _ in range(tab.evaluate(_NOTE_FOCUS) + 4):
-        if not tab.evaluate("unreached.size"):
-            break
+    for _ in range(tab.evaluate(_NOTE_FOCUS) + 4):  # a few presses go to the browser itself
         tab.keyboard.press("Tab")
     found += tab.evaluate("[...unreached].map((each) => `no focus: ${each.outerHTML}`)")
     tab.keyboard.press("Escape")  # closes a menu, which hides what is under it
+    tab.evaluate(AXE)
     for scheme, width in LOOKS:
         tab.emulate_media(color_scheme=scheme)
         tab.set_viewport_size({"width": width, "height": 800})
         if tab.evaluate("document.documentElement.scrollWidth") > width:
             found.append(f"wider than {width}")
-        for fault in Axe().run(tab.page).response["violations"]:
+        for fault in tab.evaluate("axe.run({ resultTypes: ['violations'] })")["violations"]:
             if fault["impact"] in ("serious", "critical"):
                 found.append((scheme, fault["id"], [node["html"] for node in fault["nodes"][:3]]))
     return found
 
 
 def test_every_page_is_accessible(local, tab):
-    arms = ["plain", "bold", "very" * 40, *"defghi"]
-    experiment = local.create(arms, policy="uniform", holdout=0.1, segments=["mobile"])
-    play(experiment, {"bold": 0.9, "plain": 0.3}, 1000, segment="mobile")
+    arms, metrics = ["plain", "bold", "very" * 40, *"defghi"], [{"event": "complaint"}]
+    settings = {"holdout": 0.1, "segments": ["mobile"], "metrics": metrics}
+    experiment = local.create(arms, policy="contextual", **settings)
+    play(experiment, {"bold": 0.9, "plain": 0.3}, 500, segment="mobile")
     experiment.act("disable", "d")
+    catalog = local.create([], catalog=True, holdout=0.1, metrics=metrics)
+    local.ok("PATCH", f"{catalog.path}/arms", {"put": arms[:3]})
+    catalog.rewards(catalog.rank(3, user_id="u1") + catalog.rank(3) + catalog.rank(3))
+    small = local.create("AB", metrics=metrics)
     local.advance(8 * 86400)
-    here = f"/dashboard{experiment.path}"
-    found = {}
-    for path in ("/", here, f"{here}/code", f"{here}/delete", "/dashboard/nowhere"):
+    here, found = f"/dashboard{experiment.path}", {}
+    for path in (
+        *("/", here, f"{here}/code", f"{here}/delete", "/dashboard/nowhere"),
+        *(f"/dashboard{catalog.path}", f"/dashboard{small.path}/edit"),
+    ):
         tab.open(path)
         found[path] = faults(tab)
 
-    tab.open("/dashboard/keys")
-    tab.field("Name").fill("newsroom")
-    tab.keyboard.press("Enter")
-    tab.locator(".fresh").wait_for()
-    found["a new key"] = faults(tab)
-    tab.open("/dashboard/new")
-    tab.field("Experiment name").press("Enter")
-    tab.locator(".mistake").wait_for()
-    found["a refused form"] = faults(tab)
+    for path, label, typed, answer in (
+        ("/dashboard/keys", "Name", "newsroom", ".fresh"),
+        ("/dashboard/users", "User id", "u1", "#record h2"),
+        ("/dashboard/new", "Experiment name", "a bad name", ".mistake"),
+    ):
+        tab.open(path)
+        tab.field(label).fill(typed)
+        tab.keyboard.press("Enter")
+        tab.locator(answer).wait_for()
+        found[path] = faults(tab)
     tab.context.clear_cookies()
     tab.open("/")
     found["sign in"] = faults(tab)

@@ -27,6 +27,10 @@ def test_the_demo_signs_in_learns_and_leaves_nothing(page, tmp_path):
                 return found["total_pulls"] > 1000 and found["arms"][2]["recent_share"] > 0.45
 
             eventually(best_arm_has_most_traffic, 60)
+            for name, part in (("home-offer", "#visitors"), ("top-stories", "#reach")):
+                page.goto(f"{url}/dashboard/experiments/{name}")
+                expect(page.locator(part)).to_be_visible()
+                expect(page.locator("#earned .answer")).to_have_text(re.compile("^[1-9]"))
         finally:
             demo.send_signal(signal.SIGINT)
     assert demo.returncode == 0

@@ -57,7 +57,10 @@ def test_a_field_that_the_form_lacks_survives(local, visitor, monkeypatch):
 def test_all_but_two_fields_of_the_form_are_those_of_a_definition():
     paths = [*layout.SETTINGS, *(f.path for each in layout.PARAMETERS.values() for f in each)]
     paths += [f"{rows.path}.{column.path}" for rows in layout.LISTS for column in rows.columns]
-    assert [path for path in paths if not allowed([inspect.type_info(Definition)], path)] == ["reward.sampled", "arms.weight"]
+    assert [path for path in paths if not allowed([inspect.type_info(Definition)], path)] == [
+        "reward.sampled",
+        "arms.weight",
+    ]
 
 
 def test_weights_follow_their_arms_and_sampled_rewards_can_be_set(local, visitor):

@@ -30,6 +30,15 @@ def test_conversions_are_shown_when_misses_are_reported_too(local, tab):
     assert "rewarded" not in tab.locator("main").inner_text()
 
 
+def test_sampled_scores_are_an_average_and_no_total(local, visitor):
+    experiment = local.create("AB", policy="uniform", reward={"default": None})
+    decisions, path = experiment.selects(100), f"/dashboard{experiment.path}"
+    assert visitor.get(path).status_code == 200
+    experiment.rewards(decisions[:10], 0.6)
+    page = visitor.get(path).text
+    assert "60.0% on average" in page and "the 10 that were scored, of 100 decisions" in page
+
+
 def test_what_it_earned_is_one_plain_answer_and_the_winner_is_pinned_once(local, tab):
     experiment = local.create("AB", policy="uniform", holdout=0.2, reward={"max": 20})
     for user in range(0, 3000, 500):

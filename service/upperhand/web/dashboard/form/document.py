@@ -114,7 +114,9 @@ class Edit:
         return FormRefusal(refusal.problem.code, {place[0]: detail}) if place else refusal
 
     def _ignore(self, hidden: re.Pattern[str]) -> None:
-        self._typed = {name: text for name, text in self._typed.items() if not hidden.fullmatch(name)}
+        self._typed = {
+            name: text for name, text in self._typed.items() if not hidden.fullmatch(name)
+        }
 
     def _place(self, path: str) -> tuple[str, str] | None:
         """The field at `path`, or else the one that holds it."""

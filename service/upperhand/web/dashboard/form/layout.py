@@ -119,7 +119,9 @@ _SETTINGS = (
 )
 SETTINGS = {field.path: field for field in _SETTINGS}
 # The inputs that templates/form.html hides, and that then count for nothing.
-NOT_IN_A_CATALOG = re.compile(r"segments|reward\.sampled|finish\..*|metrics\.\w+\.(guardrail|disable)")
+NOT_IN_A_CATALOG = re.compile(
+    r"segments|reward\.sampled|finish\..*|metrics\.\w+\.(guardrail|disable)"
+)
 ONLY_IN_A_SPLIT = re.compile(r"arms\.\w+\.weight")
 
 _DAY = 86400
