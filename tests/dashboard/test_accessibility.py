@@ -5,7 +5,8 @@ from axe_playwright_python.sync_playwright import Axe
 from tests.dashboard.visitor import play
 
 AXE = Axe().axe_script
-LOOKS = (("light", 1200), ("dark", 390))
+_BY_LOOK = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
+LOOKS = (("light", 1200, {}), ("dark", 390, {"runOnly": _BY_LOOK}))
 _NOTE_FOCUS = """() => {
   const controls = 'a[href], button:enabled, input, select, textarea, summary, [tabindex="0"]';
   const spare = (each) => each.type === 'radio' && !each.checked;  // arrow keys reach those
@@ -16,8 +17,9 @@ _NOTE_FOCUS = """() => {
     const ringed = (each) => getComputedStyle(each).outlineStyle !== 'none';
     if ([target, target.parentElement].some(ringed)) unreached.delete(target);
   };
-  note(document.activeElement);
   addEventListener('focusin', ({ target }) => note(target));
+  document.activeElement.blur();
+  document.querySelector('.skip').focus({ focusVisible: true });
   return unreached.size;
 }"""
 
@@ -25,17 +27,18 @@ _NOTE_FOCUS = """() => {
 def faults(tab):
     found = []
     tab.evaluate("document.querySelectorAll('main details').forEach((each) => each.open = true)")
-    for _ in range(tab.evaluate(_NOTE_FOCUS) + 4):  # a few presses go to the browser itself
+    for _ in range(tab.evaluate(_NOTE_FOCUS)):
         tab.keyboard.press("Tab")
     found += tab.evaluate("[...unreached].map((each) => `no focus: ${each.outerHTML}`)")
     tab.keyboard.press("Escape")  # closes a menu, which hides what is under it
     tab.evaluate(AXE)
-    for scheme, width in LOOKS:
+    for scheme, width, rules in LOOKS:
         tab.emulate_media(color_scheme=scheme)
         tab.set_viewport_size({"width": width, "height": 800})
         if tab.evaluate("document.documentElement.scrollWidth") > width:
             found.append(f"wider than {width}")
-        for fault in tab.evaluate("axe.run({ resultTypes: ['violations'] })")["violations"]:
+        options = {"resultTypes": ["violations"], **rules}
+        for fault in tab.evaluate("(options) => axe.run(options)", options)["violations"]:
             if fault["impact"] in ("serious", "critical"):
                 found.append((scheme, fault["id"], [node["html"] for node in fault["nodes"][:3]]))
     return found

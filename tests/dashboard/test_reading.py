@@ -186,3 +186,9 @@ def test_a_redis_that_evicts_is_warned_of():
     with RedisServer("maxmemory-policy allkeys-lru") as redis, LocalApi(redis.url) as api:
         api.create()
         assert "allkeys-lru" in Visitor(api.app).get("/").text
+
+
+def test_a_browser_keeps_only_this_releases_scripts(visitor):
+    script = re.search(r'src="\.(.*main\.js)"', visitor.get("/").text)[1]
+    assert visitor.get(script).cache_control.max_age > 86400
+    assert visitor.get("/dashboard/static/older/main.js").cache_control.no_cache

@@ -1,15 +1,13 @@
 """The dashboard: its sign-in and list at `/`, and its other pages under `/dashboard/`."""
 
-from pathlib import Path
-
-from flask import Blueprint, Response, g, request, send_from_directory
+from flask import Blueprint, Response, g, request
 
 from upperhand.model.errors import Refusal
 from upperhand.model.keys import Keys
 from upperhand.store.sessions import EndedSessions
 from upperhand.store.store import Store
 from upperhand.web.access import Access, allow
-from upperhand.web.dashboard import catalog, experiment, listing, named_keys, users
+from upperhand.web.dashboard import assets, catalog, experiment, listing, named_keys, users
 from upperhand.web.dashboard.form import routes as form
 from upperhand.web.dashboard.rendering import refused, see
 from upperhand.web.dashboard.session import Sessions
@@ -42,10 +40,10 @@ def blueprint(store: Store, keys: Keys, access: Access) -> Blueprint:
     routes.register_blueprint(private)
     routes.register_error_handler(Refusal, refused)
 
-    @routes.get("/dashboard/static/<file>")
+    @routes.get("/dashboard/static/<version>/<file>")
     @allow(None, query=None)
-    def static(file: str) -> Response:
-        return send_from_directory(Path(__file__).with_name("static"), file)
+    def static(version: str, file: str) -> Response:
+        return assets.send(version, file)
 
     @allow(None, query=None)
     def home() -> Response:

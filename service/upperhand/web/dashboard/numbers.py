@@ -2,7 +2,7 @@
 
 from math import floor, log10
 
-_LARGE = (("T", 1e12), ("B", 1e9), ("M", 1e6))
+_LARGE = (("e24", 1e24), ("e18", 1e18), ("T", 1e12), ("B", 1e9), ("M", 1e6))
 _LONGEST = 1e7  # from here, digits that the margin makes meaningless give way to a letter
 
 

@@ -17,6 +17,7 @@ from upperhand.model.errors import Refusal
 from upperhand.model.keys import Permission
 from upperhand.model.text import duration
 from upperhand.web.bodies import reply
+from upperhand.web.dashboard import assets
 from upperhand.web.dashboard.numbers import amount, chance, count, exact, percent, plural
 
 EXPERIMENT = "/dashboard/experiments/<name>"
@@ -45,6 +46,7 @@ def experiment_path(name: str) -> str:
 
 def page(template: str, status: int = 200, /, **values: object) -> Response:
     shared = {"root": _root(), "me": g.get("signed_in"), "url": request.root_url.rstrip("/")}
+    shared["static"] = f"{_root()}/dashboard/static/{assets.version()}"
     shared["warnings"] = g.get("warnings", [])
     return Response(_templates().get_template(f"{template}.html").render(shared | values), status)
 

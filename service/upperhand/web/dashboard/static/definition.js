@@ -68,5 +68,7 @@ if (form) {
     applyGoal(event);
     if (event.target.matches("select, [type=radio], [type=checkbox]")) showWhatApplies();
   });
+  const goal = form.querySelector("[data-preset]:checked");
+  if (goal && !goal.defaultChecked) applyGoal({ target: goal }); // chosen before this had loaded
   showWhatApplies();
 }

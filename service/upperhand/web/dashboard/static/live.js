@@ -99,11 +99,15 @@ function view(query, delay = 0) {
   typing = setTimeout(refresh, delay);
 }
 
+function filterBy(form) {
+  view(`?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`, 200);
+}
+
 function filter(event) {
   const form = event.target.closest("form[data-view]");
   if (!form) return;
   event.preventDefault();
-  view(`?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`, 200);
+  filterBy(form);
 }
 
 localize(main);
@@ -124,6 +128,8 @@ if (light) {
   });
   addEventListener("visibilitychange", () => !document.hidden && isOn() && refresh());
   if (main.classList.contains("slim")) show(true);
+  const search = main.querySelector("[type=search]");
+  if (search?.value !== search?.defaultValue) filterBy(search.form); // typed before this had loaded
   loadParts();
   setTimeout(tick, 2000);
 }
