@@ -24,7 +24,7 @@ WORLDS = {
 def auto_share(world, seed):
     """The same items as listed arms under `auto`, which needs a world without topics."""
     stock = Stock(world, seed)
-    rates = [stock.chances(0, [item])[0] for item in stock.live]
+    rates = [float(stock.chances(0, [item])[0]) for item in stock.live]
     listed = World([*map(Bernoulli, rates)], steps=world.pages, slots=world.slots)
     (outcome,) = simulate(listed, ["auto"], runs=1, seed=seed)
     return 1 - outcome.regret / (world.pages * stock.yardsticks(0)[0])
