@@ -57,7 +57,7 @@ def test_what_it_earned_is_one_plain_answer_and_the_winner_is_pinned_once(local,
 
     tab.button("Pin the winner").click()
     expect(tab.locator("#serving")).to_contain_text("Everyone gets B")
-    expect(tab.button("Pin the winner")).to_have_count(0)
+    expect(tab.locator("#next")).not_to_contain_text(re.compile("pin", re.IGNORECASE))
 
 
 def test_among_many_like_names_the_leader_and_the_control_stay_in_view(local, tab):
