@@ -15,7 +15,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from tests.support.waiting import eventually
-from upperhand.server.embedded_redis import find_program
+from upperhand.server.private_redis import find_program
 
 PASSWORD = "p@ss/word"
 IN_URL = "p%40ss%2Fword"

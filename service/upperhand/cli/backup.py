@@ -12,7 +12,7 @@ import click
 from upperhand.cli import keyfile
 from upperhand.model.errors import Refusal
 from upperhand.model.keys import SettingsError
-from upperhand.server.embedded_redis import CAUSES, EmbeddedRedis, InUse
+from upperhand.server.private_redis import CAUSES, InUse, PrivateRedis
 from upperhand.store.backup import transfer
 from upperhand.store.redis.backend import Backend
 
@@ -67,7 +67,7 @@ def _copy(
         raise click.UsageError("Give --redis-url or --data-dir, not both.")
     url = url or (None if data_dir else os.environ.get("REDIS_URL"))
     data_dir = data_dir or keyfile.DATA_DIR
-    private = EmbeddedRedis(data_dir)
+    private = PrivateRedis(data_dir)
     if not url and needs_data and not private.has_data:
         raise click.ClickException(f"{data_dir} holds no data. Give --data-dir or --redis-url.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up, as after Ctrl-C

@@ -34,7 +34,7 @@ catalog. The admin key is the end of the link. Ctrl-C stops and erases it all.
 def demo(host: str, port: int) -> None:
     """Watch traffic move to the best arm, on throwaway data."""
     # The visitors' process imports this module, and needs none of these.
-    from upperhand.server.embedded_redis import find_program
+    from upperhand.server.private_redis import find_program
     from upperhand.server.run import run
     from upperhand.store.redis.topology import MEMORY
 

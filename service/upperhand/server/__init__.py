@@ -1,1 +1,1 @@
-"""The process: gunicorn, its settings and logs, and the embedded Redis."""
+"""The process: gunicorn, its settings and logs, and the private Redis."""

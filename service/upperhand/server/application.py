@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from upperhand.jobs.registry import jobs
 from upperhand.jobs.scheduler import Scheduler
 from upperhand.jobs.training.training import Training
-from upperhand.server import embedded_redis, logs
+from upperhand.server import logs, private_redis
 from upperhand.server.settings import Settings
 from upperhand.serving.dispatcher import Dispatcher
 from upperhand.store.store import Store
@@ -43,8 +43,8 @@ def from_settings(settings: Settings) -> Flask:
     metrics.share(Path(settings.metrics_folder or by_parent))
     threadpool_limits(1)  # there is a worker for each core, so numpy's own threads only collide
     store = Store(settings.redis_url)
-    if settings.embedded:
-        store.backend.causes |= embedded_redis.CAUSES
+    if settings.private_redis:
+        store.backend.causes |= private_redis.CAUSES
     Scheduler(store, jobs(store, settings.webhook)).start()
     Training(store).start()
     access = Access(settings.keys, settings.origins, store.keys)

@@ -18,7 +18,7 @@ from gunicorn.arbiter import Arbiter
 
 from upperhand.model.keys import SettingsError
 from upperhand.server import logs
-from upperhand.server.embedded_redis import EmbeddedRedis
+from upperhand.server.private_redis import PrivateRedis
 from upperhand.server.settings import Settings
 from upperhand.store.redis.version import check_version
 
@@ -35,7 +35,7 @@ def run(
     on_ready: Callable[[str], None],
 ) -> None:
     """Serve until stopped; `on_ready` gets the URL. Without REDIS_URL, data goes in `data_dir`."""
-    redis = None if environment.get("REDIS_URL") else EmbeddedRedis(data_dir)
+    redis = None if environment.get("REDIS_URL") else PrivateRedis(data_dir)
     # Workers map these files into memory, and would crash on writing one if its disk were full.
     in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     metrics = tempfile.mkdtemp(prefix="upperhand-metrics-", dir=in_memory)
@@ -44,7 +44,7 @@ def run(
         if redis:
             redis.start()
             environment = {**environment, "REDIS_URL": redis.url}
-        settings = replace(Settings.from_environment(environment), embedded=bool(redis))
+        settings = replace(Settings.from_environment(environment), private_redis=bool(redis))
         if not redis:
             check_version(settings.redis_url)
         listener = _listen(host, port)
@@ -90,7 +90,7 @@ class _Application(BaseApplication):  # type: ignore[misc]
 
 
 class _Supervisor(Arbiter):  # type: ignore[misc]
-    redis: EmbeddedRedis | None = None
+    redis: PrivateRedis | None = None
 
     def spawn_worker(self) -> Any:
         try:

@@ -15,7 +15,7 @@ class Settings:
     redis_url: str = field(repr=False)
     origins: frozenset[str] = frozenset()
     metrics_folder: str | None = None
-    embedded: bool = False  # whether the Redis is the service's own
+    private_redis: bool = False  # whether the Redis is the service's own
     webhook: Receiver | None = None
 
     @classmethod

@@ -54,7 +54,7 @@ def find_program() -> str | None:
     return None
 
 
-class EmbeddedRedis:
+class PrivateRedis:
     def __init__(self, directory: Path) -> None:
         self._directory = directory.resolve()
         # The socket lives elsewhere, because its path may have only about 100 bytes.
