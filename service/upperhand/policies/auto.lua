@@ -22,8 +22,8 @@ local OFFSET = 0.35
 local HEAD_START = 100 -- events; in the first hundred, every arm is behind
 
 -- A run that has lasted will likely last as long again, so a wrong leader costs more than a check.
-local CHECK = 0.8 -- standard errors added to each bound in a long run
-local LONG_RUN = 13 -- events, times the square of the number of arms
+local CHECK = 0.74 -- standard errors added to each bound in a long run
+local LONG_RUN = 12 -- events, times the square of the number of arms
 local MANY_ARMS = 5 -- more do not put it off further
 
 -- The draw interleaves close arms, so that they meet the same visitors. It is wider where the

@@ -11,7 +11,8 @@ local STEADY_DRIFT = 0.0005 -- the variance of a level's change while traffic gr
 
 -- Squared z-scores beyond which a step is taken to be real. A fall needs more: a leader that was
 -- lucky looks like one, and would be let off.
-local RISE = 5 -- between all blocks before a point and all after it
+local RISE = 7 -- between all blocks before a point and all after it
+local MANY_EVENTS = 300 -- past these RISE falls towards 0, as a false rise then costs little
 local NEIGHBOURS_RISE = 7 -- stricter, since each pair of neighbours is a fresh test
 local FALL = 10
 local SCATTER = 3 -- standard deviations of the chi-squared statistic over all blocks
@@ -42,10 +43,11 @@ end
 local function smooth(levels, seen, expected, total, weights, links)
   local seen_before, expected_before = seen[1], expected[1]
   local sum, weight, scatter = seen[1], expected[1], real_scatter(seen, expected)
+  local rise = RISE / (1 + (total / MANY_EVENTS) ^ 2)
   levels[1], weights[1] = sum, weight
   for b = 2, #seen do
     local sides = real_step(
-      seen_before, expected_before, total - seen_before, total - expected_before, RISE
+      seen_before, expected_before, total - seen_before, total - expected_before, rise
     )
     local neighbours =
       real_step(seen[b - 1], expected[b - 1], seen[b], expected[b], NEIGHBOURS_RISE)
