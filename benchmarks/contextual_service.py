@@ -43,8 +43,8 @@ def visitors(count, seed=0):
 
 
 def serve(experiment, visits, rate, halfway=lambda: None):
-    """Sends the visitors at `rate` a second, with prompt rewards. Returns the regret."""
-    started, lost, size, count = time.monotonic(), 0, 10, len(visits.contexts)
+    """Sends the visitors at `rate` a second, with prompt rewards. Returns each half's regret."""
+    started, lost, size, count = time.monotonic(), [0, 0], 10, len(visits.contexts)
     for first in range(0, count, size):
         time.sleep(max(started + first / rate - time.monotonic(), 0))
         if first == count // 2:
@@ -54,7 +54,7 @@ def serve(experiment, visits, rate, halfway=lambda: None):
         right = zip(decisions, visits.kinds[first:], strict=False)
         won = [decision for decision, kind in right if decision["arm"] == ARMS[kind]]
         retried(experiment.rewards, won)
-        lost += len(decisions) - len(won)
+        lost[first >= count // 2] += len(decisions) - len(won)
     return lost
 
 
@@ -151,8 +151,9 @@ def learning(steps, rate):
     rules, delay = Rules(Contextual(), 0, 1, 0, len(ARMS)), round(lag * rate)
     simulated = np.mean([visits.regrets(play(visits, rules, delay, s)).sum() for s in range(2)])
     click.echo(f"A reward turned the choice in {lag:.2f} s (median), {max(lags):.2f} s at most")
-    click.echo(f"Regret: {regrets[0]} over HTTP, {regrets[1]} with the trainer killed halfway")
-    click.echo(f"and {simulated:.0f} in the simulator with rewards {delay} steps late")
+    calm, killed = regrets
+    click.echo(f"Regret: {sum(calm)} over HTTP, {simulated:.0f} simulated at a delay of {delay}")
+    click.echo(f"In the second half: {calm[1]}, or {killed[1]} with the trainer killed before it")
 
 
 if __name__ == "__main__":
