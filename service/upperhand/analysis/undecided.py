@@ -12,6 +12,7 @@ _FLOOR = 0.1  # the one that is advised
 _STARVED = 0.08  # of an even share; `_FLOOR` keeps every arm above it
 _SET_FLOOR = f"Set `floor` to {_FLOOR}, so that every arm keeps getting some traffic."
 _STARVES = f"This policy earns by starving arms that look worse, which proves little. {_SET_FLOOR}"
+_LIKELY = 0.9  # beside a higher `chance_best`, "the arms may be equal" would read as a mistake
 _PROMISING = 1.5  # standard errors: from a smaller gap, a forecast would mostly be noise
 
 
@@ -44,6 +45,11 @@ def undecided(found: Findings, recent: Floats) -> Verdict:
     advice = [_more_traffic(race, pulls.sum(), np.maximum(recent, definition.floor * even + 1e-9))]
     if definition.floor < _FLOOR and definition.chosen_policy.starves:
         advice.append(_STARVES)
+    likely = found.guess and np.nanmax(found.guess.chance_best) > _LIKELY
+    if likely and race.contrast.z[unbeaten[0]] < _PROMISING:
+        advice[0] = (
+            "Send more traffic. The leader is likely the best, but on too little to prove it."
+        )
     if found.personal_lift is not None:
         advice[0] = "Keep it running, and pin nothing: each arm may be the best for some visitors."
     if found.leader is not None and found.leader != race.leader:
