@@ -7,7 +7,11 @@ from hypothesis import settings
 from tests.support.api import ORIGIN, LocalApi
 from tests.support.redis_servers import PASSWORD, RedisServer, cluster, sentinel_group
 from tests.support.service import Service
+from upperhand.simulation.engine import Engine
 from upperhand.store import keys, layout
+
+# fakeredis loads plain Lua with its symbols global, and LuaJIT would then run on those.
+Engine()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

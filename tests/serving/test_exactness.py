@@ -35,7 +35,8 @@ def test_the_published_trace_replays_choice_for_choice(service):
 
 
 def test_parallel_selects_from_several_processes_count_like_serial_ones(service):
-    parallel, serial = service.create(), service.create()
+    strict = {"name": "ucb1", "strict": True}  # by default, near ties go at random
+    parallel, serial = service.create(policy=strict), service.create(policy=strict)
     for experiment in (parallel, serial):
         for decision, reward in zip(experiment.selects(3), (0.2, 0.9, 0.6), strict=True):
             experiment.reward(decision, reward)

@@ -116,7 +116,7 @@ def test_replicas_are_found_without_info():
 def test_a_url_cannot_change_the_shape_of_replies(options):
     with RedisServer() as redis, LocalApi(f"{redis.url}?{options}") as api:
         experiment = api.create()
-        api.store.experiments.refresh()
+        api.store.index.poll()
         assert experiment.reward(experiment.select()) == "counted"
 
 

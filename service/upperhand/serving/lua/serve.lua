@@ -10,10 +10,10 @@
 --      Or an error's text, if the experiment could not be served.
 local hash = require("store.lua.records.hash")
 hash.open(nil) -- nothing is read outside `serve`, so one experiment's failure spoils no other
-local head, memory = require("store.lua.records.head"), require("store.lua.records.memory")
+local head = require("store.lua.records.head")
 local experiment = require("store.lua.records.experiment")
 
--- About 10 ms of reading and writing the policy's tables. The worker cannot foresee this cost.
+-- About 10 ms of `hash.effort`. The worker cannot foresee this cost.
 local MOST_ROWS = 8000
 
 -- Each is loaded when it is first needed.
@@ -64,7 +64,7 @@ local function serve(key, version, config, commands, before_values)
     local answer
     if command.request then answer = once(step, command) else answer = step(command) end
     answers[i] = answer
-    if not answer or memory.rows_read > MOST_ROWS then break end
+    if not answer or hash.effort > MOST_ROWS then break end
   end
   head.commit()
   return answers

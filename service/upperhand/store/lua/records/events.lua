@@ -1,5 +1,6 @@
 -- The events that make up a decision's reward and metrics. Id 0 is the one that calls without an
 -- event id share. A reward of that event alone, which is the usual case, is only in the log.
+local hash = require("store.lua.records.hash")
 local attachments = require("store.lua.records.attachments")
 local unpack = LAYOUT.EVENT.unpack
 local events = {}
@@ -14,6 +15,7 @@ function events.read(decision, metric, id)
   if not text and decision.reward ~= decision.reward then return NONE end
   text = text or ""
   local event, at = {}, 1
+  hash.effort = hash.effort + #text / LAYOUT.EVENT.size
   local held = { text = text, seen = false, full = #text >= MOST * LAYOUT.EVENT.size }
   while at <= #text do
     event, at = unpack(text, at, event)

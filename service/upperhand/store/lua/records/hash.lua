@@ -2,7 +2,8 @@
 -- because Redis does not roll back a script that fails. An empty string is an absent field.
 local call, key = redis.call, KEYS[1]
 local values, changed, order, resets, flushes = {}, {}, {}, {}, {}
-local hash = { SHADOW = "~" }
+-- `effort` counts the rows that this call has read, of policies' tables, events and histories.
+local hash = { SHADOW = "~", effort = 0 }
 
 -- The other records keep their state for one hash at a time: `reset` runs now and on each open.
 function hash.on_open(reset)

@@ -39,6 +39,7 @@ end)
 function log.read(number, into)
   if number < head.first or number >= head.next then return end
   local decision
+  hash.effort = hash.effort + 1
   if number >= from then
     decision = unpack(fresh[number - from + 1], 1, into)
   else

@@ -9,7 +9,7 @@ local pack, rep, min, ceil = struct.pack, string.rep, math.min, math.ceil
 local PAGE = LAYOUT.MEMORY_PAGE
 local AT_ONCE = 7000 -- values: unpack fails near 8,000
 local MOVE = 4 -- seating a row takes about as long as reading this many
-local memory = { rows_read = 0 }
+local memory = {}
 local opened, arms, seating
 hash.on_open(function() opened = {} end)
 
@@ -35,7 +35,7 @@ local function read(name, width, rows)
     local text = hash.get(field(name, page))
     parts[page] = text .. rep("\0", min(PAGE, rows - (page - 1) * PAGE) * width * 8 - #text)
   end
-  memory.rows_read = memory.rows_read + rows
+  hash.effort = hash.effort + rows
   return doubles(table.concat(parts))
 end
 
@@ -91,7 +91,7 @@ local function reseat(name, was, shape)
   for page = ceil(rows / PAGE) + 1, ceil(old_rows / PAGE) do hash.set(field(name, page), "") end
   hash.set("m" .. name, LAYOUT.MEMORY.pack(shape))
   hash.set("o" .. name, packed(arms, 0, #arms))
-  memory.rows_read = memory.rows_read + MOVE * (rows + old_rows)
+  hash.effort = hash.effort + MOVE * (rows + old_rows)
   function values.settle()
     values.settle = nil
     for seat, old_values in pairs(values.returned and returns or {}) do
