@@ -146,5 +146,7 @@ def test_an_idle_experiments_expired_data_is_freed(service):
     experiment = service.create(reward={"window_seconds": 0.2}, retention_seconds=0)
     experiment.selects(1000)
     with Redis(unix_socket_path=str((service.data_dir / "redis.sock").resolve())) as redis:
-        eventually(lambda: redis.hlen(f"upperhand:{{{experiment.name}}}") < 18)
+        key = f"upperhand:{{{experiment.name}}}"
+        eventually(lambda: not any(field.startswith(b"d") for field in redis.hkeys(key)))
+        eventually(lambda: redis.hexists(key, "archive"))
     assert experiment.stats()["total_pulls"] == 1000
