@@ -38,7 +38,7 @@ def regret(outcome):
 
 
 def standard(upworthy):
-    policies = ["uniform", "epsilon_greedy", STRICT, "ucb1", TEXTBOOK, "auto"]
+    policies = ["uniform", "epsilon_greedy", STRICT, TEXTBOOK, "auto"]
     heading("Problem", *(f"`{policy}`" for policy in policies))
     for name, problem in problems.standard(upworthy).items():
         row(name, *map(regret, play(policies, *problem)))
@@ -57,11 +57,12 @@ def against_textbook(listed, _, also=()):
     print(f"p99: geometric mean {geometric_mean(tails):.2f}")
 
 
-def ties(_):
+def ties(upworthy):
     """UCB1's regret varies little between runs, so a tenth of them do."""
     heading("Problem", "Strict", "Default", "Ratio")
-    for name, (world, *rest) in problems.suite().items():
-        fewer = [max(rest[0] // 10, 20), *rest[1:]] if rest else []
+    for name, (world, *rest) in (problems.standard(upworthy) | problems.suite()).items():
+        fewer = [rest[0] // 10, *rest[1:]] if rest else []
+        world = world if rest else world[: max(len(world) // 10, 4)]
         strict, default = play([STRICT, "ucb1"], world, *fewer)
         row(name, regret(strict), regret(default), f"{default.regret / strict.regret:.3f}")
 
