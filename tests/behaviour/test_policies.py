@@ -76,3 +76,15 @@ def test_a_second_wave_goes_to_the_best_arm_through_changes_of_arms(api):
     assert sum(served(experiment, 200)["C"] for _ in range(10)) > 1700
     experiment.put("ABCD", policy="auto")
     assert sum(served(experiment, 200)["C"] for _ in range(10)) > 1600
+
+
+def test_an_arm_that_returns_has_decayed_as_the_others_have(local):
+    settings = {"policy": {"name": "ucb1", "exploration": 0}, "half_life_seconds": 1000}
+    experiment = local.create("AB", **settings)
+    experiment.rewards(experiment.selects([{"eligible": [arm]} for arm in "AB"]))
+    experiment.put("A", **settings)
+    local.advance(2010)
+    experiment.select()
+    experiment.put("AB", **settings)
+    experiment.select(eligible=["B"])
+    assert experiment.column("score") == pytest.approx({"A": 0.25 / 1.25, "B": 0.25 / 1.25})

@@ -32,6 +32,14 @@ def index(wins, n, t):
     return wins / n + math.sqrt(2 * math.log(t) / n)
 
 
+def standings(wins, pulls):
+    """UCB1's scores, the place of the top one, and how far one more pull would move it."""
+    t = sum(pulls)
+    scores = [index(w, n, t) for w, n in zip(wins, pulls, strict=True)]
+    top = scores.index(max(scores))
+    return scores, top, scores[top] - index(wins[top], pulls[top] + 1, t + 1)
+
+
 def test_ucb1_serves_within_one_pulls_effect_of_the_top_and_logs_the_exact_chance():
     rates, random, player = [0.04, 0.05, 0.3], Random(3), Player(rules(Ucb1(), 3))
     wins, pulls, tied_steps, top_served, expected = [0, 0, 0], [0, 0, 0], 0, 0, 0
@@ -39,9 +47,7 @@ def test_ucb1_serves_within_one_pulls_effect_of_the_top_and_logs_the_exact_chanc
         choice = player.choose()
         arm = choice.arm - 1
         if t >= 3:
-            scores = [index(w, n, t) for w, n in zip(wins, pulls, strict=True)]
-            top = scores.index(max(scores))
-            effect = scores[top] - index(wins[top], pulls[top] + 1, t + 1)
+            scores, top, effect = standings(wins, pulls)
             tied = [a for a in range(3) if scores[a] >= scores[top] - effect * (effect < 0.001)]
             assert arm in tied
             if effect < 0.001:
@@ -159,9 +165,8 @@ def test_among_hundreds_of_arms_ucb1_stays_within_one_pulls_effect_of_the_top():
         choice = player.choose()
         arm = choice.arm - 1
         if t >= 200:
-            scores = [index(w, n, t) for w, n in zip(wins, pulls, strict=True)]
-            top = scores.index(max(scores))
-            assert scores[arm] >= index(wins[top], pulls[top] + 1, t + 1)
+            scores, top, effect = standings(wins, pulls)
+            assert scores[arm] >= scores[top] - effect
         pulls[arm] += 1
         if random.random() < arm % 7 / 30:
             wins[arm] += 1

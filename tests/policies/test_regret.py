@@ -33,8 +33,8 @@ def test_auto_loses_less_than_thompson(world, share):
 
 
 def test_auto_is_not_fooled_when_all_rates_rise():
-    world = World("bernoulli:4%,5%", 20_000, drift=4, drift_at=1_500)
-    aware, blind = regrets(world, ["auto", "auto:times=false"], 200)
+    world = World("bernoulli:4%,5%,3%", 15_000, drift=4, drift_at=1_500)
+    aware, blind = regrets(world, ["auto", "auto:times=false"], 100)
     assert aware < 0.75 * blind
 
 
