@@ -92,6 +92,12 @@ return function(rules, memory, priors)
     view.swing = fit[SWING]
     local unpaid = t > 0 and view[S.TOTAL_PENDING] / (t + prior_pulls) or 0
     view.recheck = RECHECK * max(0, 1 - level) * unpaid * unpaid
+    if rules.half_life > 0 and level < 1 then
+      -- A half-life says that the best arm changes. The latest pulls paying at a part of the usual
+      -- level, rather than not yet at all, is then a sign that it has.
+      local partly = 4 * level * (1 - level)
+      view.recheck = max(view.recheck, RECHECK * partly * partly)
+    end
     return fit[PRIOR_LEVEL]
   end
 
