@@ -1,5 +1,7 @@
 """What the policies earn, on smaller runs than benchmarks/policies.py."""
 
+from statistics import median
+
 import pytest
 
 from upperhand.simulation import Bernoulli, World, simulate
@@ -28,8 +30,9 @@ def test_the_classic_comparison():
     ids=["clicks", "revenue", "late arm"],
 )
 def test_auto_loses_less_than_thompson(world, share):
-    thompson, auto = regrets(world, ["thompson:times=false", "auto"], 100)
-    assert auto < share * thompson
+    """In the median, since one unlucky run in a hundred can swing the mean."""
+    thompson, auto = simulate(world, ["thompson:times=false", "auto"], runs=100)
+    assert median(auto.regrets) < share * median(thompson.regrets)
 
 
 def test_auto_is_not_fooled_when_all_rates_rise():
