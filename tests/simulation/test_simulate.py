@@ -113,7 +113,7 @@ def test_the_table_names_a_chosen_range_and_the_plot_is_drawn(tmp_path):
         "thompson",
         "auto",
     ]
-    assert "Dispatcher under auto" in (tmp_path / "a.svg").read_text()
+    assert "Traffic under auto" in (tmp_path / "a.svg").read_text()
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def _draw_shares(
     if curves.shares.shape[1] > len(arms):
         bands, labels = [*bands, 1 - np.sum(bands, axis=0)], [*labels, "others"]
     axes.stackplot(curves.steps, bands, labels=labels, colors=[*_ARM_COLOURS, "#bbbbbb"])
-    _dress(axes, f"Dispatcher under {policy}")
+    _dress(axes, f"Traffic under {policy}")
     axes.set_ylim(0, 1)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
