@@ -11,7 +11,7 @@ from tests.support.api import KEYS, HttpApi
 from tests.support.waiting import eventually
 from upperhand.store import layout
 
-MOST = {1: 25_000, 100: 500_000}  # decisions a second that a list of unique requests allows for
+MOST = {1: 40_000, 100: 500_000}  # decisions a second that a list of unique requests allows for
 
 
 @dataclass

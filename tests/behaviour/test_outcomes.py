@@ -124,6 +124,7 @@ def test_track_credits_every_experiment_that_names_the_event(api):
     first, second = api.ok("POST", "/track/batch", {"requests": requests})["results"]
     assert first == {"results": both | {revenue.name: "invalid_request"}}
     assert second["status"] == 400
+    assert api.ok("POST", "/track/batch", requests[1:]) == {"results": [second]}
 
 
 def test_the_very_next_track_on_another_worker_finds_a_new_experiment(local, redis_url):

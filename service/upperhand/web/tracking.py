@@ -38,6 +38,9 @@ def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
     @allow(Permission.TRACK, filters=True)
     @traffic()
     def batch(environ: WSGIEnvironment) -> Answers[Credits | Problem]:
-        return Answers(credit(environ, parse_batch(read_body(environ, BULK_LIMIT), Track)))
+        body = read_body(environ, BULK_LIMIT)
+        if body.lstrip().startswith(b"["):  # as analytics tools send their events
+            body = b'{"requests": %b}' % body
+        return Answers(credit(environ, parse_batch(body, Track)))
 
     return routes
