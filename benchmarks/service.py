@@ -23,7 +23,7 @@ def gunicorn(redis, *options, app="benchmarks.textbook:app"):
 def answers(ours):
     """How many of each kind the service has given."""
     lines = ours.send("GET", "/metrics").body.decode().splitlines()
-    kinds = [line.split('"') for line in lines if "_total{" in line]
+    kinds = [line.split('"') for line in lines if "_total{" in line and "experiment=" not in line]
     return Counter({kind: float(rest.split()[-1]) for _, kind, rest in kinds})
 
 
