@@ -37,12 +37,13 @@ def measure(case, idle, redis, seconds):
     else:
         run = harness.python_client(ours.url, case.requests, seconds)
     done = run["requests"] * case.size
+    # Before /metrics is read again, which runs a script for each experiment.
+    scripts = redis.client.info("commandstats").get("cmdstat_evalsha", {"usec": 0})
     while (given := answers(ours) - before) != (time.sleep(0.2) or answers(ours) - before):
         pass  # calls in flight when wrk stopped
     if run["errors"] or (case.counted and (set(given) != {case.counted} or given.total() < done)):
         raise click.ClickException(f"{case.name}: {run['errors']} errors, answers {dict(given)}")
     served = given.total() or done
-    scripts = redis.client.info("commandstats").get("cmdstat_evalsha", {"usec": 0})
     grown = redis.client.info("memory")["used_memory"] - memory
     extra = {"redis": scripts["usec"] / served, "bytes": max(grown, 0) / served}
     case.runs.append(run | extra | {"rate": done / run["seconds"]})

@@ -99,7 +99,7 @@ def users(redis):
         for call in ("lookup", "erase"):
             started = time.monotonic()
             service.ok("POST", f"/users/{call}", {"user_id": f"{7:016}"})
-            print(f"A {call} among 5 million users: {1000 * (time.monotonic() - started):.0f} ms")
+            print(f"One {call} among 5 million users: {1000 * (time.monotonic() - started):.0f} ms")
 
 
 def main():

@@ -20,7 +20,7 @@ from upperhand.model.calls import MAX_BATCH
 from upperhand.model.errors import Problem, quoted
 from upperhand.tables import RowError, Table, TableError
 
-_IN_FLIGHT = 2  # batches, so that the service works while the next is read
+_IN_FLIGHT = 4  # batches, so that workers and Redis all have work while the next is read
 _PAUSES = (0.2, 0.5, 1, 2, 4, 8, 15)  # seconds between attempts, which outlast a failover
 _EVENTS_WATCHED = 1000
 

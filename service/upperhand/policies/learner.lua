@@ -25,6 +25,8 @@ local WIDTH, HEADER_ROWS, DECAY = S.WIDTH, S.HEADER_ROWS, S.DECAY
 local count_pull, count_reward = S.count_pull, S.count_reward
 local min, remove = math.min, table.remove
 
+local MANY_ARMS = 100 -- past this, `learner.scored` counts the arms scored, for a caller to pace by
+
 local function as_stored(statistics) return statistics end
 local function decay() return require("policies.shared.decay") end
 local function position_bias() return require("policies.shared.position_bias") end
@@ -32,7 +34,15 @@ local function segments() return require("policies.shared.segments") end
 
 local function open(rules, memory, random)
   local policy = require("policies.shared.registry")[rules.policy.name]()(rules, random, memory)
-  local score, both, opened, learner = policy.score, {}, {}, {}
+  local both, opened, learner = {}, {}, { scored = 0 }
+  if rules.arms > MANY_ARMS then
+    local uncounted = policy.score
+    function policy.score(evidence, candidates, scores)
+      learner.scored = learner.scored + #candidates
+      return uncounted(evidence, candidates, scores)
+    end
+  end
+  local score = policy.score
 
   local function load(name)
     local statistics = memory(name, WIDTH, rules.arms + HEADER_ROWS, HEADER_ROWS)

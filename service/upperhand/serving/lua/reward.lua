@@ -33,11 +33,13 @@ end
 
 -- An event is counted once for a person, though their decision or their id has changed since.
 local function counted_elsewhere(command, records, decision)
-  local function holds_it(other)
-    return other.number ~= decision.number and holds_event(command, other)
-  end
+  local users = require("store.lua.records.users")
   for _, user in ipairs(records) do
-    if newest(user.latest, holds_it) then return true end
+    local from = user.latest == decision.number and users.previous(user.latest) or user.latest
+    local function holds_it(other)
+      return other.number ~= decision.number and holds_event(command, other)
+    end
+    if from ~= decision.number and newest(from, holds_it) then return true end
   end
 end
 

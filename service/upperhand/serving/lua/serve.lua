@@ -13,7 +13,7 @@ hash.open(nil) -- nothing is read outside `serve`, so one experiment's failure s
 local head = require("store.lua.records.head")
 local experiment = require("store.lua.records.experiment")
 
--- About 10 ms of `hash.effort`. The worker cannot foresee this cost.
+-- About 10 ms of `hash.effort`, where scoring an arm is half a row. The worker cannot foresee it.
 local MOST_ROWS = 8000
 
 -- Each is loaded when it is first needed.
@@ -64,7 +64,8 @@ local function serve(key, version, config, commands, before_values)
     local answer
     if command.request then answer = once(step, command) else answer = step(command) end
     answers[i] = answer
-    if not answer or hash.effort > MOST_ROWS then break end
+    local scored = experiment.learner and experiment.learner.scored or 0
+    if not answer or hash.effort + scored / 2 > MOST_ROWS then break end
   end
   head.commit()
   return answers

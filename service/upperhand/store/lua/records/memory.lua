@@ -46,9 +46,13 @@ end
 local function parking(name, arm) return "q" .. pack("<I4", arm) .. name end
 
 -- A parked row keeps the header of its time, so that the policy can tell what it has missed.
-local function park(name, arm, shape, header, row)
-  if not string.find(row, "[^%z]") then return end
-  hash.set(parking(name, arm), LAYOUT.MEMORY.pack(shape) .. header .. row)
+local function park(name, arm, prefix, values, before, width)
+  for at = before + 1, before + width do
+    if values[at] ~= 0 then
+      hash.set(parking(name, arm), prefix .. packed(values, before, width))
+      return true
+    end
+  end
 end
 
 -- Returns that header, or nothing if the arm has no parked row.
@@ -72,19 +76,24 @@ local function reseat(name, was, shape)
   copy(old, 0, values, 0, min(old_header, shape.header_rows * width))
   for seat = 1, #seated do old_seat[seated[seat]] = seat end
 
+  local highest = tonumber(hash.get("Q" .. name)) or 0 -- of the ids that were ever parked
   for seat, arm in ipairs(arms) do
     local before = (shape.header_rows + seat - 1) * width
     if old_seat[arm] then
       local old_before = old_header + (old_seat[arm] - 1) * was.width
       copy(old, old_before, values, before, min(width, was.width))
       old_seat[arm] = nil
-    elseif #seated > 0 then
+    elseif arm <= highest then
       returns[seat] = unpark(name, arm, values, before, width)
     end
   end
-  local header = packed(old, 0, old_header)
+  local prefix = LAYOUT.MEMORY.pack(was) .. packed(old, 0, old_header)
   for arm, seat in pairs(old_seat) do
-    park(name, arm, was, header, packed(old, old_header + (seat - 1) * was.width, was.width))
+    local before = old_header + (seat - 1) * was.width
+    if park(name, arm, prefix, old, before, was.width) and arm > highest then
+      highest = arm
+      hash.set("Q" .. name, string.format("%d", arm))
+    end
   end
 
   for row = 1, rows do values.dirty[row] = true end
