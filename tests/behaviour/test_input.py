@@ -90,7 +90,7 @@ def test_unknown_paths_and_methods_are_problems(local):
 
 
 def test_a_batch_sent_as_a_bare_list_is_told_its_field(local):
-    reply = local.send("POST", "/track/batch", [{"user_id": "ann", "event": "signup"}])
+    reply = local.send("POST", "/select/batch", [{"experiment": "a"}])
     assert "Send an object of these fields: requests." in reply.json["detail"]
 
 

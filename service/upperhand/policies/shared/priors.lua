@@ -26,6 +26,8 @@ return function(rules, memory)
 
   -- Adds the candidates' priors to `view`. Each pull of a prior counts as `level` pulls.
   function priors.add(view, prior_of, candidates, level)
+    -- A leader that falls short of its prior must not drag down the priors of arms not yet tried.
+    level = math.min(level, 1)
     -- A prior has no squares. Its gains are taken to be as large as those seen here, or the most.
     local typical = view[S.TOTAL_SIZE] > 0 and view[S.TOTAL_SQUARES] / view[S.TOTAL_SIZE]
       or max(rules.max - rules.default, rules.default - rules.min)
