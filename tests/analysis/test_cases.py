@@ -113,6 +113,24 @@ def test_repeat_orders_without_ids_stop_a_winner(local, chance):
     assert found["arms"][0]["repeated"] == 0 < found["arms"][1]["repeated"]
 
 
+def test_repeat_orders_with_ids_add_up_and_win(local, chance):
+    experiment = local.create("AB", policy="uniform", reward={"max": 500})
+    orders, earned = {"A": [[60]], "B": [[35] * 2, [35] * 3]}, {"A": 0, "B": 0}
+    for _ in range(60):
+        rewards = []
+        for decision in experiment.selects(1000):
+            bought = chance.choice(orders[decision["arm"]]) * (chance.random() < 0.05)
+            earned[decision["arm"]] += sum(bought)
+            named = {"decision_id": decision["decision_id"]}
+            rewards += [named | {"reward": value, "event_id": n} for n, value in enumerate(bought)]
+        local.ok("POST", "/reward/batch", {"requests": rewards})
+    found = settled(experiment)
+    assert found["winner"] == "B"
+    for arm, truth in zip(found["arms"], (0.05 * 60, 0.05 * 2.5 * 35), strict=True):
+        assert arm["mean"] == pytest.approx(earned[arm["name"]] / arm["pulls"])
+        assert arm["interval"][0] < truth < arm["interval"][1]
+
+
 @pytest.mark.parametrize("most", [1, 500])
 def test_retries_raise_no_alarm(local, chance, most):
     experiment = local.create("AB", reward={"max": most})
