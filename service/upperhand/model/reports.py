@@ -11,7 +11,7 @@ State = Literal["running", "paused", "pinned", "finished"]
 
 
 class Summary(Struct):
-    """`decisions` counts holdout and returning users too."""
+    """`decisions` counts holdout and returning users too. A catalog's `arms` are its items."""
 
     name: str
     state: State
@@ -19,6 +19,7 @@ class Summary(Struct):
     arms: int
     decisions: int
     last_decision: datetime | None
+    catalog: bool = False
 
 
 class Listing(Struct):

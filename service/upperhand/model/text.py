@@ -33,6 +33,11 @@ def in_whole_units(seconds: float) -> tuple[float, str]:
     return seconds, "seconds"
 
 
+def plural(number: float, noun: str) -> str:
+    """A count with its noun: "1 arm", "2,000 arms"."""
+    return f"{number:,.0f} {noun}{'s' * (round(number) != 1)}"
+
+
 def duration(seconds: float) -> str:
     number, unit = in_whole_units(seconds)
     return f"{number:,} {unit.removesuffix('s') if number == 1 else unit}"

@@ -255,4 +255,5 @@ def _summary(view: View) -> Summary:
         arms=int(layout.CATALOG.unpack(catalog)["live"]) if catalog else len(compiled.listed),
         decisions=head.decisions,
         last_decision=moment(head.last_at) if head.decisions else None,
+        catalog=compiled.config.catalog,
     )

@@ -10,10 +10,6 @@ def count(number: float) -> str:
     return f"{number:,.0f}"
 
 
-def plural(number: float, noun: str) -> str:
-    return f"{count(number)} {noun}{'s' * (round(number) != 1)}"
-
-
 def exact(number: float) -> str:
     """A setting, with every digit that was given."""
     return f"{number:,.16g}".replace("-", "−")

@@ -15,10 +15,10 @@ from markupsafe import Markup
 
 from upperhand.model.errors import Refusal
 from upperhand.model.keys import Permission
-from upperhand.model.text import duration
+from upperhand.model.text import duration, plural
 from upperhand.web.bodies import reply
 from upperhand.web.dashboard import assets
-from upperhand.web.dashboard.numbers import amount, chance, count, exact, percent, plural
+from upperhand.web.dashboard.numbers import amount, chance, count, exact, percent
 
 EXPERIMENT = "/dashboard/experiments/<name>"
 

@@ -11,7 +11,8 @@ from math import ceil, floor, log10
 
 import numpy as np
 
-from upperhand.web.dashboard.numbers import amount, percent, plural
+from upperhand.model.text import plural
+from upperhand.web.dashboard.numbers import amount, percent
 from upperhand.web.dashboard.report.overview import Overview
 
 _TICKS = 4  # steps on an axis, roughly

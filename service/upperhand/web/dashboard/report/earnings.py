@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from upperhand.model.results import Estimate
-from upperhand.web.dashboard.numbers import amount, count, plural
+from upperhand.model.text import plural
+from upperhand.web.dashboard.numbers import amount, count
 
 
 class Comparison(NamedTuple):

@@ -8,8 +8,7 @@ from statistics import median
 
 from upperhand.model.experiment import Experiment
 from upperhand.model.results import FOLLOWED, ArmResult, ArmSlice, MetricArm, Results
-from upperhand.model.text import duration
-from upperhand.web.dashboard.numbers import plural
+from upperhand.model.text import duration, plural
 
 _NAMES_AN_ARM = ("winner", "provisional", "starved", "undecided")
 _SHORT_NAME = 28  # characters that fit a legend at a phone's width
