@@ -12,13 +12,13 @@ OPEN = {"/healthz", "/readyz", "/openapi.json"}
     [
         ({}, "`arms`"),
         ({"arms": []}, "`arms`"),
-        ({"arms": [str(n) for n in range(1001)]}, "1000"),
+        ({"arms": [str(n) for n in range(1001)]}, "Expected a list of at most 1,000 items."),
         ({"arms": ["A", {"name": "A"}]}, "'A' 2 times"),
         ({"arms": ["A\n"]}, "`arms[0]`: Expected text without control characters"),
         ({"arms": ["x" * 201]}, "200"),
         ({"arms": [{"name": "A", "payload": "x" * 70_000}]}, "`payload`"),
         ({"arms": ["A"], "control": "B"}, "`control`"),
-        ({"arms": ["A"], "policy": "softmax"}, "`policy`: Expected one of ucb1, auto"),
+        ({"arms": ["A"], "policy": "softmax"}, "`policy`: Expected one of auto, contextual"),
         ({"arms": ["A"], "policy": {"name": "auto", "epsilon": 1}}, "`policy.epsilon`"),
         ({"arms": ["A"], "reward": {"min": 1}}, "`max` (1) must be above `min` (1)"),
         ({"arms": ["A"], "reward": {"default": 2}}, "`default`"),
@@ -26,12 +26,23 @@ OPEN = {"/healthz", "/readyz", "/openapi.json"}
         ({"arms": ["A"], "floor": 1.5}, "`floor`"),
         ({"arms": ["A"], "half_life_seconds": 0}, "`half_life_seconds`"),
         ({"arms": ["A"], "segments": ["s", "s"]}, "`segments`"),
+        ({"arms": [1]}, "`arms[0]`: Expected text or an object, got a number."),
+        ({"arms": [""]}, "Expected text of at least 1 character."),
+        ({"arms": ["A"], "browser": "yes"}, "Expected true or false, got text."),
+        ({"arms": ["A"], "half_life_seconds": []}, "Expected a number or null, got a list."),
+        ({"arms": ["A"], "floor": 2}, "`floor`: Expected at most 1."),
+        ({"arms": ["A"], "finish": {"after_decisions": 1.5}}, "got a number with a decimal point"),
+        ({"arms": ["A"], "policy": {"name": "softmax"}}, "Expected one of ucb1, auto"),
+        ({"arms": ["A"], "metrics": [{"event": "e", "guardrail": "up"}]}, "one of higher, lower."),
+        ({"arms": [{"name": "A", "expires_at": "May"}]}, '"2030-01-31T12:00:00Z"'),
+        ({"arms": ["A"], "policy": {"name": "split", "weights": {"": 1}}}, "`policy.weights`: "),
     ],
 )
 def test_a_bad_definition_names_its_field_and_stores_nothing(local, definition, named):
     reply = local.send("PUT", "/experiments/x", definition)
     assert reply.refusal == (400, "invalid_request")
     assert named in reply.json["detail"]
+    assert "Expected `" not in reply.json["detail"], "it names a type of Python's"
     assert local.store.backend.client.keys() == []
 
 

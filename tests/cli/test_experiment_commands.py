@@ -45,7 +45,7 @@ def test_a_shown_definition_applies_unchanged(upperhand, name):
         ("x.json", b'{\n"arms": ["A",]}', "line 2"),
         ("x.json", b'// ours\n{"arms": ["A"]}', "at '// ours"),
         ("x.json", b'{"arms": ["A"], "floor": NaN}', "NaN is not a JSON number"),
-        ("x.json", b'["A", "B"]', "Expected `object`"),
+        ("x.json", b'["A", "B"]', "Expected an object"),
         ("x.json", b'{"arms": ["A"], "arms": ["B"]}', "'arms' is given twice"),
         ("x.json", b'{"arms": ["A"], "polcy": "auto"}', "Did you mean `policy`?"),
         ("x.json", b'{"arms": ["caf\xe9"]}', "Save it as UTF-8"),
