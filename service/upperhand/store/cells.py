@@ -48,15 +48,17 @@ def read_totals(backend: Backend, compiled: Compiled) -> np.ndarray:
 
 
 def read_periods(
-    backend: Backend, compiled: Compiled, first: int, last: int, settled: int
-) -> Periods:
+    backend: Backend, compiled: Compiled, first: int, last: int
+) -> tuple[Periods, np.ndarray]:
+    """The periods, with none marked as settled, and the `layout.PERIOD` of each."""
     stored = [*_read(backend, compiled, first, last, with_cells=True)]
-    periods, set_ids = aside(_decode, stored, settled)
+    records = layout.PERIOD.array(b"".join(period.record for period in stored))
+    periods, set_ids = aside(_decode, stored, records)
     members: list[bytes] = []
     for start in range(0, len(set_ids), _SETS_AT_ONCE):
         some = set_ids[start : start + _SETS_AT_ONCE].tolist()
         members += backend.run("members", [compiled.key], *some)
-    return replace(periods, sets=aside(_arm_sets, members))
+    return replace(periods, sets=aside(_arm_sets, members)), records
 
 
 def counts_of(cells: np.ndarray) -> Floats:
@@ -98,9 +100,8 @@ def _keys(cells: np.ndarray) -> np.ndarray:
     return rows[:, : _KEY.itemsize].copy().view(_KEY).ravel()
 
 
-def _decode(stored: list[StoredPeriod], settled: int) -> tuple[Periods, Ints]:
+def _decode(stored: list[StoredPeriod], records: np.ndarray) -> tuple[Periods, Ints]:
     """The periods without their sets, and the id of each set. Empties `stored`, to free memory."""
-    records = layout.PERIOD.array(b"".join(period.record for period in stored))
     sizes = [len(period.cells) // layout.CELL.size for period in stored]
     cells = layout.CELL.array(b"".join(period.cells for period in stored))
     stored.clear()
@@ -115,7 +116,7 @@ def _decode(stored: list[StoredPeriod], settled: int) -> tuple[Periods, Ints]:
         start=records["start"] / 1000,
         end=records["last_at"] / 1000,
         enabled=numbers[: len(records)],
-        settled=settled,
+        settled=0,
         sets=ArmSets(),
         period=period,
         eligible=numbers[len(records) :],

@@ -1,6 +1,7 @@
 """Reports counts: the totals for stats, and the periods for the analysis."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -35,9 +36,7 @@ def evidence(backend: Backend, experiments: Experiments, name: str) -> Evidence:
     def read() -> Evidence:
         experiment, view = experiments.whole_view(name, [b"archive"])
         compiled, head, arms = view.compiled, view.head, len(experiment.arms) or ALL_ITEMS
-        records = cells.read_records(backend, compiled, head.folded + 1, head.period)
-        span = head.folded + 1, head.period, _settled(view, records)
-        periods = cells.read_periods(backend, compiled, *span)
+        periods, records = cells.read_periods(backend, compiled, head.folded + 1, head.period)
         # Read last, so that the totals hold every pull that the periods do.
         stored = cells.read_totals(backend, compiled)
         totals = _by_arm(stored, 0, arms)
@@ -49,7 +48,7 @@ def evidence(backend: Backend, experiments: Experiments, name: str) -> Evidence:
             experiment=experiment,
             now=head.now / 1000,
             archive=view.fields[0],
-            periods=periods,
+            periods=replace(periods, settled=_settled(view, records)),
             totals=totals[: len(Pool)],
             lost=totals[len(Pool) :],
             pending=_pending(backend, view, periods, records["first"].astype(np.int64)),
@@ -65,8 +64,10 @@ def foldable(backend: Backend, view: View) -> Periods | None:
     last = min(view.head.period, view.head.folded + _FOLD_PERIODS)
     records = cells.read_records(backend, compiled, first, last)
     affordable = 1 + int(np.searchsorted(records["size"].cumsum(), _FOLD_CELLS))
-    count = min(_settled(view, records), affordable)
-    return cells.read_periods(backend, compiled, first, first + count - 1, count) if count else None
+    if not (count := min(_settled(view, records), affordable)):
+        return None
+    periods, _ = cells.read_periods(backend, compiled, first, first + count - 1)
+    return replace(periods, settled=count)
 
 
 def closed_periods(backend: Backend, view: View) -> tuple[int, float]:
