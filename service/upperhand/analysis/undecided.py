@@ -8,55 +8,56 @@ from upperhand.analysis.wording import named
 from upperhand.model.evidence import PULLS, SQUARES, Floats, Ints, Pool
 from upperhand.model.results import Verdict
 
+_MORE = "Send more traffic."
+_FEW = 100  # decisions, which are too few to suggest that any setting is wrong
 _FLOOR = 0.1  # the one that is advised
 _STARVED = 0.08  # of an even share; `_FLOOR` keeps every arm above it
 _SET_FLOOR = f"Set `floor` to {_FLOOR}, so that every arm keeps getting some traffic."
 _STARVES = f"This policy earns by starving arms that look worse, which proves little. {_SET_FLOOR}"
-_LIKELY = 0.9  # beside a higher `chance_best`, "the arms may be equal" would read as a mistake
+_LIKELY = 0.9  # beside a higher `chance_best`, "they may be equal" would read as a mistake
 _PROMISING = 1.5  # standard errors: from a smaller gap, a forecast would mostly be noise
 
 
 def undecided(found: Findings, recent: Floats) -> Verdict:
-    race, totals, definition = (
-        found.so_far,
-        found.evidence.totals,
-        found.evidence.experiment.definition,
-    )
+    race, totals = found.so_far, found.evidence.totals
+    definition = found.evidence.experiment.definition
     unbeaten, pulls = race.unbeaten, found.comparer.by_column(totals[Pool.POLICY])[:, PULLS]
 
-    if len(unserved := unbeaten[pulls[unbeaten] == 0]):
+    if unserved := [arm for arm in (race.leader, *unbeaten) if not pulls[arm]]:
         summary = f"No winner yet: no visitor has been given {named(found, *unserved)}."
         check = "Send more traffic, and check that `eligible` does not always leave an arm out."
-        return Verdict("not_compared", summary, [check])
+        return Verdict("not_compared", summary, [check if pulls.sum() > _FEW else _MORE])
     if not totals[Pool.POLICY, :, SQUARES].any():
         return _nothing_earned(found)
     if len(apart := unbeaten[race.contrast.weight[unbeaten] == 0]):
-        return _not_compared(found, apart)
+        return _not_compared(found, apart, pulls.sum())
 
-    leader, rivals = named(found, race.leader), named(found, *unbeaten)
+    # The best guess distrusts a lead on little traffic, so it may prefer another arm.
+    leader = found.leader or race.leader
+    rivals = unbeaten if leader == race.leader else np.array([race.leader])
+    ours, theirs = named(found, leader), named(found, *rivals)
     even = 1 / len(found.comparer.enabled)
     starved = (recent < _STARVED * even) & (pulls < pulls[race.leader] / 2)
-    if starved[unbeaten].all() and definition.floor < _FLOOR:
-        return Verdict(
-            "starved",
-            f"No winner yet: {leader} leads, but too little traffic goes to {rivals} to prove it.",
-            [_STARVES],
+    if leader == race.leader and starved[rivals].all() and definition.floor < _FLOOR:
+        summary = (
+            f"No winner yet: {ours} leads, but too little traffic goes to {theirs} to prove it."
         )
-    advice = [_more_traffic(race, pulls.sum(), np.maximum(recent, definition.floor * even + 1e-9))]
+        return Verdict("starved", summary, [_STARVES])
+
+    if found.personal_lift is not None:
+        advice = ["Keep it running, and pin nothing: each arm may be the best for some visitors."]
+    elif leader == race.leader and race.contrast.z[rivals[0]] >= _PROMISING:
+        shares = np.maximum(recent, definition.floor * even + 1e-9)
+        advice = [_forecast(race, pulls.sum(), shares)]
+    elif found.guess and found.guess.chance_best[leader] > _LIKELY:
+        advice = [f"{_MORE} {ours} is likely the best, but on too little to prove it."]
+    else:
+        pair = named(found, leader, rivals[0])
+        advice = [f"{_MORE} The gap between {pair} is not yet clear, and they may be equal."]
     if definition.floor < _FLOOR and definition.chosen_policy.starves:
         advice.append(_STARVES)
-    likely = found.guess and np.nanmax(found.guess.chance_best) > _LIKELY
-    if likely and race.contrast.z[unbeaten[0]] < _PROMISING:
-        advice[0] = (
-            "Send more traffic. The leader is likely the best, but on too little to prove it."
-        )
-    if found.personal_lift is not None:
-        advice[0] = "Keep it running, and pin nothing: each arm may be the best for some visitors."
-    if found.leader is not None and found.leader != race.leader:
-        leader, rivals = named(found, found.leader), leader
-    return Verdict(
-        "undecided", f"No winner yet: {leader} is not proven better than {rivals}.", advice
-    )
+    summary = f"No winner yet: {ours} is not proven better than {theirs}."
+    return Verdict("undecided", summary, advice)
 
 
 def _nothing_earned(found: Findings) -> Verdict:
@@ -68,10 +69,12 @@ def _nothing_earned(found: Findings) -> Verdict:
     return Verdict("undecided", summary, [advice])
 
 
-def _not_compared(found: Findings, apart: Ints) -> Verdict:
+def _not_compared(found: Findings, apart: Ints, pulls: float) -> Verdict:
     race = found.so_far
     if not race.contrast.traffic[apart].any():
         advice = "No visitor could have been given either. Let some be eligible for both."
+    elif pulls <= _FEW:
+        advice = _MORE
     elif found.evidence.experiment.definition.floor < _FLOOR:
         advice = f"Arms are compared only within one period, segment and position. {_SET_FLOOR}"
     else:
@@ -83,12 +86,10 @@ def _not_compared(found: Findings, apart: Ints) -> Verdict:
     return Verdict("not_compared", summary, [advice])
 
 
-def _more_traffic(race: Race, pulls: float, shares: Floats) -> str:
+def _forecast(race: Race, pulls: float, shares: Floats) -> str:
     """`shares` is what each arm can expect of the traffic to come."""
     rival = race.unbeaten[0]
     z, weight = race.contrast.z[rival], race.contrast.weight[rival]
-    if z < _PROMISING:
-        return "Send more traffic. The gap so far is within chance, and the arms may be equal."
     # The boundary lies near z² = 2 · (needed + 2), and z² grows in step with the weight. The weight
     # is taken to grow no faster than it has, and at least a tenth as fast.
     pace = 1 / (1 / shares[[race.leader, rival]]).sum()
