@@ -11,7 +11,7 @@ import numpy as np
 from upperhand.analysis.weighting import Floats
 from upperhand.evaluation.log import Ints, Log
 from upperhand.evaluation.targets import Fixed, Target
-from upperhand.policies.contextual.encoder import fit_encoder
+from upperhand.policies.encoder import fit_encoder
 
 _SAMPLE = 40_000  # rows to fit on; more would narrow an interval very little
 _ENCODER_SAMPLE = 4000

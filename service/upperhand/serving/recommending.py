@@ -8,8 +8,8 @@ from msgspec import Raw
 from upperhand.model.calls import Rank, Select
 from upperhand.model.errors import problem, quoted
 from upperhand.model.filters import clauses_of
+from upperhand.policies.arrays import Floats
 from upperhand.policies.catalog.recommender import Query, Recommender
-from upperhand.policies.contextual.arrays import Floats
 from upperhand.serving.command import NOTHING_LEFT, Command
 from upperhand.store.catalog.replica import Replica
 from upperhand.store.compiled import Compiled

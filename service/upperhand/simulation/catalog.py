@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from upperhand.policies.arrays import Floats
 from upperhand.policies.catalog.items import Item, Items
 from upperhand.policies.catalog.recommender import Query, Recommender
 from upperhand.policies.catalog.training import (
@@ -16,7 +17,6 @@ from upperhand.policies.catalog.training import (
     Sample,
     train,
 )
-from upperhand.policies.contextual.arrays import Floats
 from upperhand.simulation.catalog_world import CatalogWorld, Stock
 
 _PAGE_SECONDS = 0.001

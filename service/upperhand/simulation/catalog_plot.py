@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from upperhand.policies.contextual.arrays import Floats
+from upperhand.policies.arrays import Floats
 from upperhand.simulation.catalog import CatalogRun
 
 _POINTS = 50

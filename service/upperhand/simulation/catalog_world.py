@@ -7,7 +7,7 @@ import numpy as np
 
 from upperhand.model.calls import MAX_RANK
 from upperhand.model.features import Features
-from upperhand.policies.contextual.arrays import Floats, Ints
+from upperhand.policies.arrays import Floats, Ints
 from upperhand.simulation.arms import SimulationError
 
 _MAX_ITEMS, _MAX_PAGES = 100_000, 2_000_000

@@ -7,7 +7,7 @@ import numpy as np
 
 from upperhand.model.features import Features
 from upperhand.model.policy import Rules
-from upperhand.policies.contextual.arrays import Floats, Ints
+from upperhand.policies.arrays import Floats, Ints
 from upperhand.policies.contextual.history import ROW
 from upperhand.policies.contextual.model import Model, choose
 from upperhand.policies.contextual.trainer import Trainer

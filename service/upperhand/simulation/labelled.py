@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from upperhand.model.definition import MAX_ARMS
 from upperhand.model.features import Features, check_features
 from upperhand.model.policy import Contextual, Rules
-from upperhand.policies.contextual.arrays import Floats, Ints
+from upperhand.policies.arrays import Floats, Ints
 from upperhand.simulation.arms import SimulationError
 from upperhand.simulation.contextual_player import ContextualPlayer
 from upperhand.simulation.outcome import Curves, Outcome

@@ -8,7 +8,7 @@ from itertools import chain
 from time import monotonic
 from typing import Any, NamedTuple
 
-from upperhand.policies.contextual.arrays import from_bytes
+from upperhand.policies.arrays import from_bytes
 from upperhand.policies.contextual.model import Model
 from upperhand.store import layout
 from upperhand.store.compiled import Compiled

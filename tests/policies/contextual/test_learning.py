@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from upperhand.model.policy import Auto, Contextual, Rules
+from upperhand.policies.arrays import from_bytes, to_bytes
 from upperhand.policies.contextual import history
-from upperhand.policies.contextual.arrays import from_bytes, to_bytes
 from upperhand.policies.contextual.model import BARRED, Model, choose
 from upperhand.policies.contextual.trainer import Trainer
 from upperhand.simulation.labelled import Visits, play

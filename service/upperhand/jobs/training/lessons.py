@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upperhand.model.features import Features
-from upperhand.policies.contextual.arrays import from_bytes, to_bytes
+from upperhand.policies.arrays import from_bytes, to_bytes
 from upperhand.policies.contextual.fit import Tuning
 from upperhand.policies.contextual.history import ROW
 from upperhand.policies.contextual.model import with_segment

@@ -13,9 +13,9 @@ from msgspec import Struct
 
 from upperhand.model.calls import MAX_RANK
 from upperhand.model.features import Features
+from upperhand.policies.arrays import Floats, Ints
 from upperhand.policies.catalog.index import FeatureIndex
-from upperhand.policies.contextual.arrays import Floats, Ints
-from upperhand.policies.contextual.encoder import Encoder
+from upperhand.policies.encoder import Encoder
 
 # Until there is evidence, slot p is taken to be seen 1 / sqrt(p) as often as the top.
 USUALLY_SEEN = 1 / np.sqrt(np.arange(1, MAX_RANK + 1))

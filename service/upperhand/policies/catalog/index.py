@@ -14,7 +14,7 @@ import numpy as np
 
 from upperhand.model.features import Features
 from upperhand.model.filters import values_of
-from upperhand.policies.contextual.arrays import Floats, Ints
+from upperhand.policies.arrays import Floats, Ints
 
 VALUE_BITS = 40
 VALUE_MASK = (1 << VALUE_BITS) - 1

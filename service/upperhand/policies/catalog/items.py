@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from upperhand.model.features import Features
 from upperhand.model.filters import Clauses
+from upperhand.policies.arrays import Ints
 from upperhand.policies.catalog.index import FeatureIndex
-from upperhand.policies.contextual.arrays import Ints
 
 # What an item has earned. A gain is a reward less the default. Exposure adds up, over the item's
 # pulls, how good a chance each was: 1 for the top slot and an average visitor. `faded_gain` and

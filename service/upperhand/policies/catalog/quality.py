@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from upperhand.policies.arrays import Floats
 from upperhand.policies.catalog.items import Items
-from upperhand.policies.contextual.arrays import Floats
 
 PRIOR_EVENTS = 3.0  # as if items of like features differed by about 60%
 _BOLDNESS, _THRIFT = 0.5, 0.02  # tuned on the worlds of benchmarks/catalog_worlds.py

@@ -13,12 +13,12 @@ from msgspec import Struct
 
 from upperhand.model.features import Features
 from upperhand.model.filters import Clauses
+from upperhand.policies.arrays import Floats, Ints
 from upperhand.policies.catalog.affinity import DOUBT, LIKELY, Model, limited
 from upperhand.policies.catalog.items import Items
 from upperhand.policies.catalog.quality import quality
 from upperhand.policies.catalog.sampling import EvenDraw, TrialDraw, WeightedDraw, mix
 from upperhand.policies.catalog.shortlists import Encoded, Shortlist, Shortlists, places_of, top
-from upperhand.policies.contextual.arrays import Floats, Ints
 
 _RUNNERS_UP = 40  # items that are drawn from, beyond the slots
 _STEEPNESS = 100.0  # an item that scores 1% more is drawn 2.7 times as often

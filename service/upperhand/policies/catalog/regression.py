@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upperhand.policies.contextual.arrays import Floats, Ints
+from upperhand.policies.arrays import Floats, Ints
 
 _ROUNDS, _STEPS = 5, 6  # of fitting the priors, and of descent in each
 _SEEN_VARIANCE = 0.1  # of the log of how much a slot is seen, about the usual

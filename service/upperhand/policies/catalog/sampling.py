@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from upperhand.policies.contextual.arrays import Floats, Ints
+from upperhand.policies.arrays import Floats, Ints
 
 
 class WeightedDraw:

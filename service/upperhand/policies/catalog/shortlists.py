@@ -11,10 +11,10 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from upperhand.model.filters import Clauses
+from upperhand.policies.arrays import Floats, Ints
 from upperhand.policies.catalog.affinity import Model, column_values, limited
 from upperhand.policies.catalog.items import Items
 from upperhand.policies.catalog.quality import Quality
-from upperhand.policies.contextual.arrays import Floats, Ints
 
 T = TypeVar("T")
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upperhand.model.features import Features
+from upperhand.policies.arrays import Floats, Ints
 from upperhand.policies.catalog.affinity import (
     USUALLY_SEEN,
     ItemColumn,
@@ -29,8 +30,7 @@ from upperhand.policies.catalog.index import (
 )
 from upperhand.policies.catalog.quality import PRIOR_EVENTS
 from upperhand.policies.catalog.regression import Design, fit_weights
-from upperhand.policies.contextual.arrays import Floats, Ints
-from upperhand.policies.contextual.encoder import Encoder, fit_encoder
+from upperhand.policies.encoder import Encoder, fit_encoder
 
 MAX_DECISIONS = 200_000  # in a sample
 FIRST_FIT = 500  # decisions

@@ -2,8 +2,7 @@
 
 It is a Gaussian process for each arm, with an upper confidence bound. In reading order:
 
-    encoder     features of any kind become numbers
-    basis       those numbers become inputs that can express non-linear effects
+    basis       the numbers from ../encoder.py become inputs that can express non-linear effects
     prior       how large each input's effect is likely to be, and how alike the arms are
     regression  the effects that the rewards suggest, and how uncertain they are
     history     the recent decisions to learn from

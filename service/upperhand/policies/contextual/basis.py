@@ -9,7 +9,7 @@ useless features do not drown the useful ones.
 import numpy as np
 from msgspec import Struct
 
-from upperhand.policies.contextual.arrays import Floats
+from upperhand.policies.arrays import Floats
 
 _SHARPNESS = 0.8  # two visitors at the usual distance have a likeness of exp(-2 × this)
 _KMEANS_ROUNDS = 2

@@ -7,13 +7,13 @@ import numpy as np
 from msgspec import Struct, field
 
 from upperhand.model.features import Features
-from upperhand.policies.contextual.arrays import Floats, Ints
+from upperhand.policies.arrays import Floats, Ints
 from upperhand.policies.contextual.basis import Basis
-from upperhand.policies.contextual.encoder import MAX_COLUMNS, fit_encoder
 from upperhand.policies.contextual.history import History
 from upperhand.policies.contextual.model import Model
 from upperhand.policies.contextual.prior import Factors, Prior
 from upperhand.policies.contextual.regression import DRAWS, Regression
+from upperhand.policies.encoder import MAX_COLUMNS, fit_encoder
 
 _SAMPLE = 2500  # rows from which the encoder and the landmarks are made
 _SLOPE_SAMPLE, _SLOPE_ARMS = 400, 32

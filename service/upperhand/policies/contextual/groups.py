@@ -11,8 +11,8 @@ import numpy as np
 
 from upperhand.model.features import Features
 from upperhand.model.groups import ArmShare, Group, Groups
-from upperhand.policies.contextual.arrays import Floats
-from upperhand.policies.contextual.encoder import Column, fit_encoder
+from upperhand.policies.arrays import Floats
+from upperhand.policies.encoder import Column, fit_encoder
 
 _DEPTH, _ARMS_SHOWN, _ARMS_TOLD_APART = 3, 5, 12
 _CUTS = np.linspace(0.05, 0.95, 19)  # the quantiles at which a number may be cut

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Sized
 
 import numpy as np
 
-from upperhand.policies.contextual.arrays import Floats, Ints
+from upperhand.policies.arrays import Floats, Ints
 
 MAX_ROWS = 250_000
 MAX_BYTES = 128 * 2**20  # of stored contexts

@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from upperhand.model.features import Features
-from upperhand.policies.contextual.arrays import Floats, Ints
+from upperhand.policies.arrays import Floats, Ints
 from upperhand.policies.contextual.basis import Landmarks
-from upperhand.policies.contextual.encoder import Encoder
+from upperhand.policies.encoder import Encoder
 
 BARRED = -np.inf  # the score of an arm that may not be chosen
 UNKNOWN = -(2.0**100)  # the score of an arm that the model has not met yet

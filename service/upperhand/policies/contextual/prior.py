@@ -17,8 +17,8 @@ import numpy as np
 from msgspec import Struct
 
 from upperhand.model.features import Features
-from upperhand.policies.contextual.arrays import Floats, Ints
-from upperhand.policies.contextual.encoder import fit_encoder
+from upperhand.policies.arrays import Floats, Ints
+from upperhand.policies.encoder import fit_encoder
 
 CONSTANT, LINEAR, NONLINEAR = range(3)
 _ARM_COLUMNS, _ARM_DIRECTIONS = 128, 32

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from upperhand.policies.contextual.arrays import Floats, Ints
+from upperhand.policies.arrays import Floats, Ints
 from upperhand.policies.contextual.prior import Prior
 
 DRAWS = 31  # enough to know an uncertainty to about 13%

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from upperhand.model.features import Features
-from upperhand.policies.contextual.arrays import Floats, Ints
+from upperhand.policies.arrays import Floats, Ints
 from upperhand.policies.contextual.fit import Fit, Tuning, feature_kinds
 from upperhand.policies.contextual.history import History
 from upperhand.policies.contextual.model import Model

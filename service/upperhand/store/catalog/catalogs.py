@@ -9,8 +9,8 @@ from contextlib import suppress
 from upperhand.model.arms import MAX_AT_ONCE, ArmChanges, ArmsChanged
 from upperhand.model.definition import Arm
 from upperhand.model.errors import Refusal
+from upperhand.policies.arrays import to_bytes
 from upperhand.policies.catalog.affinity import Model
-from upperhand.policies.contextual.arrays import to_bytes
 from upperhand.store.catalog import rows
 from upperhand.store.catalog.replica import Replica
 from upperhand.store.compiled import Compiled

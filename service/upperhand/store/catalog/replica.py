@@ -17,10 +17,10 @@ import numpy as np
 from msgspec import Raw, Struct
 
 from upperhand.model.definition import Definition
+from upperhand.policies.arrays import from_bytes
 from upperhand.policies.catalog.affinity import Model
 from upperhand.policies.catalog.items import Item, Items
 from upperhand.policies.catalog.recommender import Recommender
-from upperhand.policies.contextual.arrays import from_bytes
 from upperhand.store import layout
 from upperhand.store.binary import Layout
 from upperhand.store.catalog import rows

@@ -22,7 +22,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from upperhand.model.features import Features
-from upperhand.policies.contextual.arrays import Floats
+from upperhand.policies.arrays import Floats
 
 MAX_COLUMNS = 256
 _MIN_SIGHTINGS = 3  # a value seen less often is taken for an id

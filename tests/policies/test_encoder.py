@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from upperhand.model.features import check_features
-from upperhand.policies.contextual.arrays import from_bytes, to_bytes
-from upperhand.policies.contextual.encoder import Encoder, fit_encoder
+from upperhand.policies.arrays import from_bytes, to_bytes
+from upperhand.policies.encoder import Encoder, fit_encoder
 
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(2**63), 2**64 - 1)
 TEXTS = st.sampled_from(["a", "b", "3", "1e999", "nan", ""])
