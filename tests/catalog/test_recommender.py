@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from upperhand.model.filters import passes
-from upperhand.policies.catalog.affinity import LIKELY
+from upperhand.policies.catalog.affinity import MEAN
+from upperhand.policies.catalog.encoding import Encoding
 from upperhand.policies.catalog.items import Item, Items
 from upperhand.policies.catalog.recommender import Query, Recommender
 from upperhand.policies.catalog.sampling import EvenDraw, TrialDraw, WeightedDraw, mix
@@ -130,7 +131,7 @@ def test_the_model_finds_slots_appeal_and_affinity_and_ignores_noise():
     recommender = recommender_of(features)
     model = trained(recommender, contexts, rate_of, seen=(1, 0.3, 0.9))
     assert model.seen[:3] == pytest.approx([1, 0.3, 0.9], abs=0.1)
-    quiet, loud = model.tastes([{"likes": 1, "noise": each} for each in (0, 1)])[:, LIKELY]
+    quiet, loud = model.tastes([{"likes": 1, "noise": each} for each in (0, 1)])[:, MEAN]
     assert np.abs(quiet - loud).max() < 0.3
 
     fresh = [{"topic": topic, "price": price} for topic in (0, 1) for price in (1e5, 1)]
@@ -156,3 +157,25 @@ def test_it_beats_the_best_fixed_list(replace_every):
     run = play_catalog(world)
     assert run.share_of_best > 0.62
     assert run.late_gain_over_fixed > 1.2
+
+
+def test_encoding_only_the_changed_items_gives_what_encoding_all_does():
+    rng = random.Random(0)
+
+    def features():
+        return {"topic": rng.choice("abc"), "words": rng.random()} if rng.random() < 0.9 else {}
+
+    recommender = recommender_of([features() for _ in range(40)])
+    contexts = [{"likes": n % 2} for n in range(2000)]
+    model = trained(recommender, contexts, lambda c, item: 0.5 if item % 2 == c["likes"] else 0.1)
+    assert {bool(column.item) for column in model.columns} == {True, False}
+    encoding = Encoding(items := recommender.items, model)
+    for step in range(50):
+        changed = rng.sample(range(1, 100), 40 if step % 10 == 9 else 4)
+        items.remove(changed[:2])
+        items.put([Item(item, str(item), features()) for item in changed[2:]])
+        encoding.update()
+        afresh, live = Encoding(items, model), items.matching({})
+        assert (encoding.columns(live) == afresh.columns(live)).all()
+        assert (encoding.priors[live] == afresh.priors[live]).all()
+        assert (encoding.niches[live] == afresh.niches[live]).all()

@@ -1,5 +1,5 @@
 """The recommender for catalogs, as plain Python that does no I/O.
 
-Read it in this order: `index`, `items`, `affinity`, `training`, `quality`, `shortlists`,
-`recommender`.
+Read it in this order: `index`, `items`, `affinity`, `training`, `encoding`, `quality`,
+`shortlists`, `recommender`.
 """

@@ -6,7 +6,7 @@
 own quality comes from its record, in `quality.py`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -16,16 +16,16 @@ from upperhand.model.features import Features
 from upperhand.policies.arrays import Floats, Ints
 from upperhand.policies.catalog.index import FeatureIndex
 from upperhand.policies.encoder import Encoder
+from upperhand.policies.positions import usually_seen
 
-# Until there is evidence, slot p is taken to be seen 1 / sqrt(p) as often as the top.
-USUALLY_SEEN = 1 / np.sqrt(np.arange(1, MAX_RANK + 1))
+USUALLY_SEEN = usually_seen(np.arange(1, MAX_RANK + 1))
 _MAX_EFFECT = 5.0  # on the log scale, so that no odd input makes a rate overflow
-LIKELY, DOUBT = 0, 1
+MEAN, DEVIATION = 0, 1  # the rows of a taste
 _SMALL_NUMBERS = range(32)  # may well be codes, such as a topic's number or a weekday
 
 
 class ItemColumn(Struct, array_like=True):
-    """A token of the index, or else one much-shown item, which so gets its own audience."""
+    """A token of the index, or else one much-shown item, which so gets weights of its own."""
 
     token: int = 0
     item: int = 0
@@ -49,12 +49,12 @@ class Model(Struct):
     def tastes(self, contexts: Sequence[Features]) -> Floats:
         """For each visitor, each item column's likely weight, and its standard deviation."""
         tastes = np.zeros((len(contexts), 2, len(self.appeal)), np.float32)
-        tastes[:, DOUBT] = self.variances[0]
+        tastes[:, DEVIATION] = self.variances[0]
         if self.encoder is not None:
             visitors = self.encoder.encode([with_codes(context) for context in contexts])
-            tastes[:, LIKELY] = visitors @ self.weights
-            tastes[:, DOUBT] += np.square(visitors) @ self.variances[1:]
-        np.sqrt(tastes[:, DOUBT], out=tastes[:, DOUBT])
+            tastes[:, MEAN] = visitors @ self.weights
+            tastes[:, DEVIATION] += np.square(visitors) @ self.variances[1:]
+        np.sqrt(tastes[:, DEVIATION], out=tastes[:, DEVIATION])
         return tastes
 
 
@@ -72,12 +72,12 @@ def with_codes(context: Features) -> Features:
 
 
 def column_values(
-    columns: Sequence[ItemColumn], index: FeatureIndex, row_of: Callable[[int], int | None]
+    columns: Sequence[ItemColumn], index: FeatureIndex, row_of_id: Mapping[int, int]
 ) -> Iterator[tuple[Ints, Floats]]:
     """For each column, the rows where it is not 0, and its values there."""
     for column in columns:
         if column.item:
-            row = row_of(column.item)
+            row = row_of_id.get(column.item)
             yield np.array([] if row is None else [row], np.intp), np.ones(1)
             continue
         rows, numbers = index.having(column.token)

@@ -43,6 +43,10 @@ class FeatureIndex:
         """A copy that later changes do not reach."""
         return FeatureIndex(self._runs, self._versions.copy())
 
+    def only(self, rows: Ints) -> "FeatureIndex":
+        """An index of just these rows, until the next change."""
+        return FeatureIndex([self.entries_of(rows)], self._versions)
+
     def forget(self, rows: Sequence[int]) -> None:
         self._versions[rows] += 1
 
@@ -58,9 +62,11 @@ class FeatureIndex:
         table = table[np.argsort(table["f0"])]
         rows = table["f2"].copy()
         run = Entries(table["f0"].copy(), rows, self._versions[rows], table["f1"].copy())
-        while self._runs and len(self._runs[-1].rows) <= 2 * len(run.rows):
-            run = self._merged([self._runs.pop(), run])
-        self._runs.append(run)
+        merging, size = [run], len(run.rows)
+        while self._runs and len(self._runs[-1].rows) <= 2 * size:
+            merging.insert(0, self._runs.pop())
+            size += len(merging[0].rows)
+        self._runs.append(self._merged(merging))
 
     def having(self, *tokens: int) -> tuple[Ints, Floats]:
         """The rows that have each token, and its number in each."""
@@ -83,12 +89,17 @@ class FeatureIndex:
         wanted = np.zeros(len(self._versions), bool)
         wanted[rows] = True
         none = Entries._make(np.zeros(0, kind) for kind in ("u8", "i4", "u4", "f4"))
-        return self._merged([none, *(run.at(wanted[run.rows]) for run in self._runs)])
+        return self._merged(
+            [none, *(run.at(np.flatnonzero(wanted.take(run.rows))) for run in self._runs)]
+        )
 
     def _merged(self, runs: list[Entries]) -> Entries:
-        current = [run.at(self._versions[run.rows] == run.versions) for run in runs]
-        joined = Entries._make(map(np.concatenate, zip(*current, strict=True)))
-        return joined.at(np.argsort(joined.tokens, kind="stable"))  # which merges sorted stretches
+        """A column at a time, since the allocator keeps what a merge needed at its peak."""
+        current = np.concatenate([self._versions[run.rows] == run.versions for run in runs])
+        # A stable sort merges the stretches that are sorted already.
+        order = np.concatenate([run.tokens for run in runs]).argsort(kind="stable")
+        order = order[current[order]]
+        return Entries._make(np.concatenate(parts)[order] for parts in zip(*runs, strict=True))
 
 
 def token(feature: str, text: str) -> int:

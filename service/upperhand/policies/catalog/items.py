@@ -35,6 +35,7 @@ class Items:
         self.ids: Ints = np.zeros(0, np.uint32)  # 0 in a free row
         self.records = {name: np.zeros(0) for name in RECORD}
         self.changes = 0  # how often items have come or gone
+        self.put_at = np.zeros(0, np.int64)  # by row: `changes`, just after its item was last put
         self.updates = 0  # how many records have been set
         self._expiries = np.zeros(0)
         self._next_expiry = math.inf
@@ -57,6 +58,7 @@ class Items:
             self._next_expiry = min(self._next_expiry, item.expires_at)
         self.index.add(features)
         self.changes += bool(items)
+        self.put_at[[*features]] = self.changes
 
     def remove(self, ids: Iterable[int]) -> None:
         rows = [self.row_of_id.pop(item) for item in ids if item in self.row_of_id]
@@ -119,7 +121,7 @@ class Items:
             size = len(self.ids)
             more = 16 + size // 4
             self.names += [""] * more
-            self.ids = np.pad(self.ids, (0, more))
+            self.ids, self.put_at = np.pad(self.ids, (0, more)), np.pad(self.put_at, (0, more))
             self.records = {name: np.pad(old, (0, more)) for name, old in self.records.items()}
             self._expiries = np.pad(self._expiries, (0, more), constant_values=math.inf)
             self._free = [*reversed(range(size, size + more))]

@@ -13,10 +13,10 @@ from upperhand.policies.arrays import Floats
 from upperhand.policies.catalog.items import Items
 
 PRIOR_EVENTS = 3.0  # as if items of like features differed by about 60%
-_BOLDNESS, _THRIFT = 0.5, 0.02  # tuned on the worlds of benchmarks/catalog_worlds.py
+_EXPLORATION, _FAIR_SHARE = 0.5, 0.02  # tuned on the worlds of benchmarks/catalog_worlds.py
 _CONTENDERS = 2000  # a larger catalog cannot try all its items, and explores as one of this size
 _LEAST = 1e-3  # of the usual rate, so that every score has a logarithm
-_LEVEL_STEPS = 4
+_LEVEL_STEPS = 4  # of a fixed-point iteration
 
 
 class Quality(NamedTuple):
@@ -67,6 +67,6 @@ def _score(events: Floats | float, expected: Floats | float, each: float) -> Flo
     As in MOSS, the bound reaches further for an item that has had less than its share.
     """
     evidence = PRIOR_EVENTS + expected
-    reach = _BOLDNESS * np.log1p(each / (_THRIFT * evidence))
+    reach = _EXPLORATION * np.log1p(each / (_FAIR_SHARE * evidence))
     score: Floats = (events + reach / 2 + np.sqrt(reach * (events + reach / 4))) / evidence
     return score

@@ -14,18 +14,19 @@ from msgspec import Struct
 from upperhand.model.features import Features
 from upperhand.model.filters import Clauses
 from upperhand.policies.arrays import Floats, Ints
-from upperhand.policies.catalog.affinity import DOUBT, LIKELY, Model, limited
+from upperhand.policies.catalog.affinity import DEVIATION, MEAN, Model, limited
+from upperhand.policies.catalog.encoding import Encoding
 from upperhand.policies.catalog.items import Items
 from upperhand.policies.catalog.quality import quality
 from upperhand.policies.catalog.sampling import EvenDraw, TrialDraw, WeightedDraw, mix
-from upperhand.policies.catalog.shortlists import Encoded, Shortlist, Shortlists, places_of, top
+from upperhand.policies.catalog.shortlists import Matches, Shortlist, Shortlists, places_of, top
 
 _RUNNERS_UP = 40  # items that are drawn from, beyond the slots
 _STEEPNESS = 100.0  # an item that scores 1% more is drawn 2.7 times as often
 _FAR_BEHIND = 7  # on the log scale. A wider gap would round a weight to 0
 # A visitor's weights are drawn this many standard deviations above the likely, give or take this
 # many. So each kind of visitor is soon offered every topic (Thompson sampling, with optimism).
-_HOPE, _SWAY = 0.5, 1.0
+_OPTIMISM, _SPREAD = 0.5, 1.0
 _TRIAL_SHARE = 0.01  # of all slots
 _MAX_TRIAL_SHARE = 0.5  # of the last slot
 # Items are scored again when their records have been set this often each, or after a while.
@@ -52,15 +53,19 @@ class Recommender:
         self.items, self._rng = items, rng
         self.model = Model.untrained()
         self.floor = self.half_life = 0.0
-        self._encoded = Encoded(items, self.model)
+        self._encoding, self._matches = Encoding(items, self.model), Matches(items)
         self._score(0.0)
 
     def refresh(self, now: float, *, exact: bool = False) -> None:
         """Call it before ranking. Unless `exact`, scores may lag the records by a moment."""
-        items, encoded, age = self.items, self._encoded, abs(now - self._scored_at)
+        items, age = self.items, abs(now - self._scored_at)
         updates = items.updates - self._scored_updates
-        if encoded.changes != items.changes or encoded.model is not self.model:
-            self._encoded = Encoded(items, self.model)
+        if self._encoding.model is not self.model:
+            self._encoding, self._matches = Encoding(items, self.model), Matches(items)
+            self._score(now)
+        elif self._encoding.changes != items.changes:
+            self._encoding.update()
+            self._matches = Matches(items)
             self._score(now)
         elif updates or self.half_life:
             many = updates > _STALE_SHARE * len(items)
@@ -72,8 +77,8 @@ class Recommender:
 
     def rank(self, query: Query, taste: Floats) -> Slots:
         rng, shortlist, excluded = self._rng, self._shortlist(query), set(query.exclude)
-        luck = _HOPE + _SWAY * rng.standard_normal(taste.shape[1], np.float32)
-        drawn = taste[LIKELY] + luck * taste[DOUBT]
+        deviations = _OPTIMISM + _SPREAD * rng.standard_normal(taste.shape[1], np.float32)
+        drawn = taste[MEAN] + deviations * taste[DEVIATION]
         scores = shortlist.log_scores + limited(drawn @ shortlist.columns)
         pool = self._allowed(shortlist, top(scores, query.count + _RUNNERS_UP), excluded)
         if len(pool) < query.count + _RUNNERS_UP // 4:
@@ -93,7 +98,7 @@ class Recommender:
         trial_share = min(_TRIAL_SHARE * count, _MAX_TRIAL_SHARE)
         floor = (self._even(query), self.floor) if self.floor else None
         rows, probabilities = mix(count, main, (trial, trial_share), floor, rng)
-        affinities = np.exp(limited(self._encoded.columns(rows) @ taste[LIKELY]))
+        affinities = np.exp(limited(self._encoding.columns(rows) @ taste[MEAN]))
         return Slots(rows, probabilities, (self.model.seen[:count] * affinities).tolist())
 
     def shuffle(self, query: Query) -> Slots:
@@ -106,7 +111,7 @@ class Recommender:
         """The shortlist by expected rate, then newest first, with nothing spent on learning."""
         shortlist = self._shortlist(query)
         rates = self.quality.rates[shortlist.rows] * np.exp(
-            limited(taste[LIKELY] @ shortlist.columns)
+            limited(taste[MEAN] @ shortlist.columns)
         )
         order = np.lexsort((self.items.ids[shortlist.rows], rates))[::-1]
         rows: list[int] = shortlist.rows[
@@ -115,8 +120,8 @@ class Recommender:
         return rows
 
     def _score(self, now: float) -> None:
-        self.quality = quality(self.items, self._encoded.priors, self.half_life, now)
-        self._shortlists = Shortlists(self._encoded, self.quality, self._rng)
+        self.quality = quality(self.items, self._encoding.priors, self.half_life, now)
+        self._shortlists = Shortlists(self._encoding, self._matches, self.quality, self._rng)
         self._scored_at, self._scored_updates = now, self.items.updates
 
     def _shortlist(self, query: Query) -> Shortlist:
@@ -129,6 +134,6 @@ class Recommender:
         return places[[names[row] not in excluded for row in shortlist.rows[places].tolist()]]
 
     def _even(self, query: Query) -> EvenDraw:
-        matches = self._encoded.matches(query.filter, query.eligible)
+        matches = self._matches.get(query.filter, query.eligible)
         excluded = matches[places_of(self.items.rows_named(query.exclude), matches)]
         return EvenDraw(matches, set(excluded.tolist()), self._rng)

@@ -13,7 +13,7 @@ _LEVEL_VARIANCE = 1.0  # of a stretch of time
 _INTERCEPT_VARIANCE = 25.0  # so wide that no feature is asked to stand in for it
 _FIRST_VARIANCE = 0.1  # of a weight, before its group has been heard
 _SHARED_VARIANCE = 0.5
-_DOUBT = 0.2  # tuned, as are the next two, on the worlds of benchmarks/catalog_worlds.py
+_PLAUSIBLE_SHARE = 0.2  # tuned, as is the next, on the worlds of benchmarks/catalog_worlds.py
 _TAIL = 0.3  # degrees of freedom of a weight's prior: most are near 0, and a few are large
 _LARGEST_EFFECT = 30.0  # keeps a trial step from overflowing
 
@@ -120,7 +120,7 @@ def fit_weights(
     # A weight that has met few visitors is in doubt by some part of its group's largest.
     largest = np.zeros(len(sizes))
     np.maximum.at(largest, groups, weights**2)
-    unknown = 1 / (curvature + 1 / np.maximum(_DOUBT * largest[groups], typical))
+    unknown = 1 / (curvature + 1 / np.maximum(_PLAUSIBLE_SHARE * largest[groups], typical))
     weights = likelihood.weights(vector)
     return seen, weights[0], weights[1:], unknown.astype(np.float32)
 

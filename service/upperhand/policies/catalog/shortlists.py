@@ -1,7 +1,6 @@
 """Keeps, for each filter, the few items that are worth scoring.
 
 A shortlist has the items with the best scores, the best of each niche, and the newest untried ones.
-An item's niche is its feature that matters most to some visitors, such as its topic.
 """
 
 from collections.abc import Callable, Hashable
@@ -12,7 +11,7 @@ import numpy as np
 
 from upperhand.model.filters import Clauses
 from upperhand.policies.arrays import Floats, Ints
-from upperhand.policies.catalog.affinity import Model, column_values, limited
+from upperhand.policies.catalog.encoding import Encoding
 from upperhand.policies.catalog.items import Items
 from upperhand.policies.catalog.quality import Quality
 
@@ -22,7 +21,6 @@ _SIZE = 512  # of the best, and as many from niches. A multiple, if a call exclu
 _ON_TRIAL = 32  # items at a time
 _TRIAL_EVENTS = 0.5  # a trial lasts until a usual item would have earned this many events
 _JITTER = 0.01  # of a score, so that equal items have equal chances of a place
-_STEPS = np.float32(64)  # a column's value is kept in one byte, as this many steps to 1
 _CACHED_BYTES = 24 << 20
 _ENTRY_BYTES = 1000  # that Python adds to each entry of a cache
 
@@ -50,41 +48,28 @@ class _Cache(Generic[T]):
         return value
 
 
-class Encoded:
-    """The items as one model sees them. It holds until either changes."""
+class Matches:
+    """The items that pass each filter. They hold until items come or go."""
 
-    def __init__(self, items: Items, model: Model) -> None:
-        self.items, self.model, self.changes = items, model, items.changes
-        self._columns = np.zeros((len(items.ids), len(model.appeal)), np.int8)
-        self._columns[:, 0] = _STEPS
-        self.niches = np.zeros(len(items.ids), np.uint8)
-        appeal, upside = np.zeros((2, len(items.ids)), np.float32)
-        values = column_values(model.columns, items.index, items.row_of_id.get)
-        for at, (rows, numbers) in enumerate(values, 1):
-            self._columns[rows, at] = np.rint(numbers * _STEPS)
-            appeal[rows] += numbers * model.appeal[at]
-            own = np.abs(numbers) * model.upside[at]
-            self.niches[rows[own > upside[rows]]] = at
-            upside[rows] = np.maximum(upside[rows], own)
-        self.priors = np.exp(limited(appeal))
-        self._matches = _Cache[Ints](lambda rows: rows.nbytes)
+    def __init__(self, items: Items) -> None:
+        self._items = items
+        self._cache = _Cache[Ints](lambda rows: rows.nbytes)
 
-    def columns(self, rows: Ints | list[int]) -> Floats:
-        return self._columns.take(rows, axis=0) / _STEPS
-
-    def matches(self, clauses: Clauses, eligible: list[str] | None) -> Ints:
+    def get(self, clauses: Clauses, eligible: list[str] | None) -> Ints:
         """The rows that a call may be served, in order."""
-        rows = self._matches.get(repr(clauses), lambda: self.items.matching(clauses))
+        rows = self._cache.get(repr(clauses), lambda: self._items.matching(clauses))
         if eligible is None:
             return rows
-        return rows[np.sort(places_of(self.items.rows_named(eligible), rows))]
+        return rows[np.sort(places_of(self._items.rows_named(eligible), rows))]
 
 
 class Shortlists:
     """They hold until the items are scored again."""
 
-    def __init__(self, encoded: Encoded, quality: Quality, rng: np.random.Generator) -> None:
-        self._encoded, self._quality, self._rng = encoded, quality, rng
+    def __init__(
+        self, encoding: Encoding, matches: Matches, quality: Quality, rng: np.random.Generator
+    ) -> None:
+        self._encoding, self._matches, self._quality, self._rng = encoding, matches, quality, rng
         self._cache = _Cache[Shortlist](lambda shortlist: sum(each.nbytes for each in shortlist))
 
     def get(self, clauses: Clauses, eligible: list[str] | None, needed: int) -> Shortlist:
@@ -92,12 +77,12 @@ class Shortlists:
         size = _SIZE * (1 + needed // _SIZE)
 
         def make() -> Shortlist:
-            return self._chosen(self._encoded.matches(clauses, eligible), size)
+            return self._chosen(self._matches.get(clauses, eligible), size)
 
         return self._cache.get(f"{size}{clauses}", make) if eligible is None else make()
 
     def _chosen(self, matches: Ints, size: int) -> Shortlist:
-        ids, rows = self._encoded.items.ids, matches
+        ids, rows = self._encoding.items.ids, matches
         untried = matches[self._quality.evidence[matches] < _TRIAL_EVENTS]
         newest = untried[top(ids[untried], _ON_TRIAL)]
         newest = newest[np.argsort(ids[newest])[::-1]]
@@ -107,7 +92,7 @@ class Shortlists:
                 np.concatenate([newest, *(matches[top(m[matches], size)] for m in merits)])
             )
             rows = rows[np.diff(rows, prepend=-1) > 0]
-        columns = np.ascontiguousarray(self._encoded.columns(rows).T)
+        columns = np.ascontiguousarray(self._encoding.columns(rows).T)
         return Shortlist(rows, columns, np.log(self._scores[rows]), rows.searchsorted(newest))
 
     @cached_property
@@ -118,8 +103,8 @@ class Shortlists:
     @cached_property
     def _standing(self) -> Ints:
         """By row: 0 for the best of its niche, −1 for the next, and so on."""
-        niches = self._encoded.niches
-        order = np.argsort(np.where(self._encoded.items.ids > 0, -self._scores, 0))
+        niches = self._encoding.niches
+        order = np.argsort(np.where(self._encoding.items.ids > 0, -self._scores, 0))
         order = order[np.argsort(niches[order], kind="stable")]
         sizes, standing = np.bincount(niches), np.empty(len(order), np.int32)
         standing[order] = np.repeat(sizes.cumsum() - sizes, sizes) - np.arange(len(order))

@@ -40,10 +40,10 @@ _CONTEXT_COLUMNS, _FEATURE_COLUMNS, _OWN_COLUMNS = 96, 64, 24
 _OWN_SHARE = 0.01  # of the decisions, that an item needs to get a column of its own
 _SMALL_CATALOG = 100  # in a larger one, such columns would take the credit from the features
 _MIN_ITEMS = 2  # a value that fewer items have is a name, not a feature
-_ENCODER_SAMPLE = 3000
-_KNOTS = np.linspace(0.02, 0.98, 7)
+_ENCODER_SAMPLE = 3000  # contexts
+_KNOTS = np.linspace(0.02, 0.98, 7)  # quantiles of a number; outliers beyond them count as them
 _STRETCHES = 8  # of time, each with its own level: the latest rewards have yet to come
-_FANS = 0.99  # the quantile of visitors at which a column's upside is read
+_UPSIDE_QUANTILE = 0.99  # of visitors: a topic that one in a hundred loves is a niche
 
 
 class Sample(NamedTuple):
@@ -102,7 +102,7 @@ def train(sample: Sample, known: Known, rng: np.random.Generator, personal: bool
         ties=_ties(encoder, columns),
     )
     seen, appeal, affinity, variances = fit_weights(design, USUALLY_SEEN, PRIOR_EVENTS)
-    upside = np.quantile(visitors[-_ENCODER_SAMPLE:] @ affinity, _FANS, axis=0)
+    upside = np.quantile(visitors[-_ENCODER_SAMPLE:] @ affinity, _UPSIDE_QUANTILE, axis=0)
     stored = encoder.anonymous() if features else None
     return Model(seen, columns, appeal, stored, affinity, variances, upside)
 
@@ -143,7 +143,7 @@ def _feature_columns(index: FeatureIndex, shown: Ints, pulls: Floats) -> list[It
 def _matrix(columns: list[ItemColumn], known: Known, shown: Ints) -> Floats:
     matrix = np.zeros((len(shown), 1 + len(columns)), np.float32)
     matrix[:, 0] = 1
-    values = column_values(columns, known.features, known.row_of_id.get)
+    values = column_values(columns, known.features, known.row_of_id)
     for at, (rows, numbers) in enumerate(values, 1):
         _, here, there = np.intersect1d(shown, rows, assume_unique=True, return_indices=True)
         matrix[here, at] = numbers[there]

@@ -14,6 +14,7 @@ from upperhand.policies.contextual.model import Model
 from upperhand.policies.contextual.prior import Factors, Prior
 from upperhand.policies.contextual.regression import DRAWS, Regression
 from upperhand.policies.encoder import MAX_COLUMNS, fit_encoder
+from upperhand.policies.positions import usually_seen
 
 _SAMPLE = 2500  # rows from which the encoder and the landmarks are made
 _SLOPE_SAMPLE, _SLOPE_ARMS = 400, 32
@@ -26,11 +27,13 @@ _TUNING_STEPS = 2
 # These three were tuned on the tables of docs/contextual.md.
 _LEAST_RELEVANCE, _RELEVANCE_POWER = 0.1, 0.8
 _NEGLECT = 0.2  # the bonus grows with this times the log of how far an arm is below an even share
-SPREAD = 0.005  # made at random, so that every arm's reward can be estimated afterwards
-_BET = 0.6  # a young fit overstates its effects, so only this share of them is put to the test
-_TINY, _WILDEST = 1e-30, 1e5  # keep gains within float32 when later ones dwarf the first
+_RANDOM_SHARE = 0.005  # made at random, so that every arm's reward can be estimated afterwards
+_TESTED_SHARE = (
+    0.6  # a young fit overstates its effects, so only this share of them is put to the test
+)
+_TINY, _LARGEST = 1e-30, 1e5  # keep gains within float32 when later ones dwarf the first
 _EFFECT = 0.25  # the variance of an effect worth finding, as a share of the square of the mean
-_POSITIONS = 128
+_POSITIONS = 128  # all that a row of the history can name
 _POSITION_PRIOR = 3  # events' worth of belief that slot p is seen 1 / sqrt(p) as often as the top
 
 
@@ -65,7 +68,7 @@ class Fit:
         self._history, self._unpack, self._half_life = history, unpack, half_life
         self._ids = np.array(sorted(arms))
         self._absorbed, self._dropped = np.zeros(0), history.dropped  # by row: its gain, or NaN
-        self._visibility = np.array(tuning.visibility or _assumed_visibility())
+        self._visibility = np.array(tuning.visibility or usually_seen(np.arange(_POSITIONS)))
         self._by_position = np.zeros((2, _POSITIONS))  # what was gained, and expected on top
 
         rows = history.rows[usable]
@@ -148,7 +151,7 @@ class Fit:
         # The surer the model is that a random arm loses much, the less it tries one.
         means = self._sample_inputs @ weights[:, :, 0].T
         loss = float((means.max(axis=1) - means.mean(axis=1)).mean())
-        spread = SPREAD * regression.noise / (regression.noise + (4 * loss) ** 2)
+        spread = _RANDOM_SHARE * regression.noise / (regression.noise + (4 * loss) ** 2)
         errors = weights[:, :, 1:].transpose(1, 0, 2).reshape(-1, arms * DRAWS)
         return Model(
             arms=self._ids.tolist(),
@@ -172,12 +175,12 @@ class Fit:
         weights = seen * self._freshness(rows["time"])
         before = self._absorbed[places]
         both = (np.stack([rows["gain"], before]) / seen - self._mean) / self._unit
-        new, old = np.clip(both, -_WILDEST, _WILDEST)
+        new, old = np.clip(both, -_LARGEST, _LARGEST)
         fresh = np.isnan(before)
 
         predicted, plain = regression.predict(inputs, arms), regression.plain_means[arms]
-        bet = _BET * (predicted - plain)
-        evidence = float((seen * bet) @ np.where(fresh, new - plain - bet / 2, new - old))
+        effect = _TESTED_SHARE * (predicted - plain)
+        evidence = float((seen * effect) @ np.where(fresh, new - plain - effect / 2, new - old))
         expected = np.where(fresh, self._mean + self._unit * predicted, 0)
         for sums, more in zip(
             self._by_position, (rows["gain"] - np.nan_to_num(before), expected), strict=True
@@ -212,8 +215,3 @@ class Fit:
 
 def feature_kinds(contexts: list[Features]) -> set[tuple[str, type]]:
     return {(name, type(value)) for context in contexts for name, value in context.items()}
-
-
-def _assumed_visibility() -> list[float]:
-    """Position 0 is a select."""
-    return [max(position, 1) ** -0.5 for position in range(_POSITIONS)]

@@ -1,22 +1,23 @@
 """The payloads that a worker holds. A catalog's may be far too large to hold them all."""
 
-from collections import OrderedDict
+from itertools import islice
 
 from msgspec import Raw
 
 _MOST_BYTES = 48 << 20  # 100,000 payloads of 300 bytes
 _OVERHEAD = 180  # bytes that Python adds to each
+_DROPPED_AT_ONCE = 0.02  # of those held, since finding the first of a worn dict takes a scan
 
 
 class Payloads:
     def __init__(self) -> None:
-        self._held: OrderedDict[int, bytes] = OrderedDict()
+        self._held: dict[int, bytes] = {}  # the latest served come last
         self._bytes = 0
 
     def get(self, item: int) -> Raw | None:
-        if (payload := self._held.get(item)) is None:
+        if (payload := self._held.pop(item, None)) is None:
             return None
-        self._held.move_to_end(item)
+        self._held[item] = payload
         return Raw(payload)
 
     def offer(self, item: int, payload: Raw) -> None:
@@ -31,7 +32,8 @@ class Payloads:
         self._held[item] = bytes(payload)
         self._bytes += len(payload) + _OVERHEAD
         while self._bytes > _MOST_BYTES:
-            self.drop(next(iter(self._held)))
+            for oldest in [*islice(self._held, 1 + int(_DROPPED_AT_ONCE * len(self._held)))]:
+                self.drop(oldest)
 
     def drop(self, item: int) -> None:
         if (payload := self._held.pop(item, None)) is not None:
