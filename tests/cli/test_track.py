@@ -8,6 +8,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from upperhand.cli.outcome_file import OPTIONAL, REQUIRED, OutcomeFile
+from upperhand.tables import Table
+
 
 @pytest.fixture
 def shop(service):
@@ -72,6 +75,24 @@ def test_each_refused_row_is_named_and_the_rest_count(upperhand, shop):
     for number, cause in enumerate(rows.values(), 2):
         assert not cause or any(f"row {number}" in x and cause in x for x in errors.splitlines())
     assert shop.column("reward_sum") == {"A": 10}
+
+
+def test_an_experiments_refusal_is_explained(upperhand, shop):
+    counts, errors = imported(upperhand, f"user_id,event\nann,{shop.event}\n")
+    assert counts == [0, 0, 0, 1]
+    assert f"row 2: {shop.name} refused it: its reward is an amount" in errors
+
+
+def test_made_up_ids_never_change_and_number_alike_rows_across_batches(tmp_path):
+    def ids(text):
+        (path := tmp_path / "orders.csv").write_text(text)
+        with Table(path, REQUIRED, OPTIONAL) as table:
+            batches = OutcomeFile(table, UTC, None).batches(pytest.fail)
+            return [outcome.body["event_id"] for batch in batches for outcome in batch]
+
+    timed = ids("user_id,event,value,time\n" + "ann,buy,35,2026-01-01T00:00:00Z\n" * 2500)
+    assert timed == [f"14104d06961a1cbe224833ae-{n}" for n in range(1, 2501)]
+    assert ids("user_id,event\nzoë,buy\n") == ["0c452833f5a2d452a4ebfe7a-1"]
 
 
 def test_an_event_that_matches_nothing_is_pointed_out(upperhand, shop):

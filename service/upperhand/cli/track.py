@@ -6,25 +6,32 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, tzinfo
-from itertools import islice
+from functools import lru_cache
 
 import click
 import msgspec
 
 from upperhand.cli.options import columns_option, time_options
-from upperhand.cli.outcome_file import OPTIONAL, REQUIRED, Body, outcomes
+from upperhand.cli.outcome_file import OPTIONAL, REQUIRED, Outcome, OutcomeFile
 from upperhand.cli.remote import json_option, with_client
 from upperhand.cli.terminal import Progress, plain, say, say_json
 from upperhand.client import Client, Unavailable
-from upperhand.model.calls import MAX_BATCH
 from upperhand.model.errors import Problem, quoted
+from upperhand.model.text import plural
 from upperhand.tables import RowError, Table, TableError
 
 _IN_FLIGHT = 4  # batches, so that workers and Redis all have work while the next is read
 _PAUSES = (0.2, 0.5, 1, 2, 4, 8, 15)  # seconds between attempts, which outlast a failover
-_EVENTS_WATCHED = 1000
+_EVENTS_WATCHED = 1000  # bounds memory where the event column holds, say, order numbers
+_TAKEN = {"counted", "duplicate", "ignored"}
+# /track gives only the code of an experiment's refusal.
+_REFUSALS = {
+    "invalid_request": "its reward is an amount, so the row needs a value",
+    "reward_out_of_range": "the value is outside its range",
+    "conflict": "the user's decision has as many events as one can hold, so import sums",
+}
 
-Batch = list[tuple[int, Body]]
+Batch = list[Outcome]
 Answers = list[dict[str, str] | Problem]
 
 
@@ -52,8 +59,8 @@ def track(
             Table(file, REQUIRED, OPTIONAL, columns=columns, progress=progress) as table,
         ):
             summary = _Summary(table)
-            rows = outcomes(table, timezone or UTC, date_order, summary.refuse)
-            for batch, answers in _sent(client, rows):
+            batches = OutcomeFile(table, timezone or UTC, date_order).batches(summary.refuse)
+            for batch, answers in _sent(client, batches):
                 summary.add(batch, answers)
     except TableError as error:
         raise click.ClickException(plain(str(error))) from None
@@ -62,11 +69,11 @@ def track(
         sys.exit(1)
 
 
-def _sent(client: Client, rows: Iterator[tuple[int, Body]]) -> Iterator[tuple[Batch, Answers]]:
+def _sent(client: Client, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Answers]]:
     waiting: deque[tuple[Batch, Future[Answers]]] = deque()
     answered = False
     with ThreadPoolExecutor(_IN_FLIGHT) as threads:
-        while (batch := list(islice(rows, MAX_BATCH))) or waiting:
+        while (batch := next(batches, None)) or waiting:
             if len(waiting) == _IN_FLIGHT or not batch:
                 oldest, answers = waiting.popleft()
                 yield oldest, answers.result()
@@ -92,16 +99,30 @@ def _send_patiently(client: Client, batch: Batch, patient: bool) -> Answers:
 
 
 def _send(client: Client, batch: Batch) -> Answers:
-    now, bodies = time.time(), [dict(body) for _, body in batch]
-    for body in bodies:
-        if "time" in body:
-            body["age_seconds"] = max(now - body.pop("time"), 0)
-    return client.track_batch(bodies)
+    now = time.time()
+    for outcome in batch:
+        if outcome.time is not None:
+            outcome.body["age_seconds"] = now - outcome.time if outcome.time < now else 0
+    return client.track_batch([outcome.body for outcome in batch])
+
+
+@lru_cache(1024)
+def _kind(*results: str) -> str:
+    """A row is refused if any experiment refused it, or else counted if any counted it."""
+    if not _TAKEN.issuperset(results):
+        return "refused"
+    return next((kind for kind in ("counted", "duplicate") if kind in results), "unmatched")
+
+
+def _causes(answer: dict[str, str]) -> str:
+    return "; ".join(
+        f"{name} refused it: {_REFUSALS.get(code, code)}"
+        for name, code in answer.items()
+        if code not in _TAKEN
+    )
 
 
 class _Summary:
-    """A row is refused if any experiment refused it, or else counted if any counted it."""
-
     def __init__(self, table: Table) -> None:
         self._table = table
         self.rows = Counter(counted=0, duplicate=0, unmatched=0, refused=0)
@@ -112,22 +133,18 @@ class _Summary:
         click.echo(plain(str(error)), file=sys.stderr)
 
     def add(self, batch: Batch, answers: Answers) -> None:
-        for (number, body), answer in zip(batch, answers, strict=True):
+        rows, matched = self.rows, self._matched
+        for outcome, answer in zip(batch, answers, strict=True):
             if isinstance(answer, Problem):
-                self.refuse(self._table.error(answer.detail, number))
+                self.refuse(self._table.error(answer.detail, outcome.row))
                 continue
-            results, event = set(answer.values()) - {"ignored"}, body["event"]
-            if event in self._matched or len(self._matched) < _EVENTS_WATCHED:
-                self._matched[event] = self._matched.get(event) or bool(results)
-            if refusals := results - {"counted", "duplicate"}:
-                causes = (
-                    f"{name} refused it: {code}"
-                    for name, code in answer.items()
-                    if code in refusals
-                )
-                self.refuse(self._table.error("; ".join(causes), number))
+            kind, event = _kind(*answer.values()), outcome.body["event"]
+            if not matched.get(event) and (event in matched or len(matched) < _EVENTS_WATCHED):
+                matched[event] = kind != "unmatched"
+            if kind == "refused":
+                self.refuse(self._table.error(_causes(answer), outcome.row))
             else:
-                self.rows[min(results, default="unmatched")] += 1
+                rows[kind] += 1
 
     def say(self, as_json: bool) -> None:
         rows, idle = self.rows, [event for event, matched in self._matched.items() if not matched]
@@ -135,8 +152,9 @@ class _Summary:
             say_json(msgspec.json.encode({"rows": rows.total(), **rows, "unmatched_events": idle}))
             return
         say(
-            f"{rows.total():,} rows: {rows['counted']:,} counted, {rows['duplicate']:,} already "
-            f"counted, {rows['unmatched']:,} with no open decision, {rows['refused']:,} refused"
+            f"{plural(rows.total(), 'row')}: {rows['counted']:,} counted, {rows['duplicate']:,} "
+            f"already counted, {rows['unmatched']:,} with no open decision, "
+            f"{rows['refused']:,} refused"
         )
         if idle:
             say(

@@ -129,15 +129,12 @@ class Column:
         With `dates`, a day alone means its start.
         """
         text = self.text(row)
-        if not self.required and text.lower() in _MISSING:
-            return None
-        found = times.readings(text)
-        if not found or (order and order not in found):
-            raise self.error(f"{quoted(text)} is not a time: write it as 2027-01-31T14:30:00Z")
-        if not dates and not times.has_clock(text):
-            raise self.error(f"{quoted(text)} has no time of day: write it as 2027-01-31T14:30:00Z")
-        mend = "the day or the month could be first. Write the year first, as in 2027-01-31"
-        time = found[order] if order else self._settle(text, found, times.readings, None, mend)
+        if (time := times.from_iso(text)) is None:
+            if not self.required and text.lower() in _MISSING:
+                return None
+            time = self._time_in_any_form(text, order, dates)
+        elif not dates:
+            self._require_clock(text)
         if time.tzinfo:
             return time
         time = time.replace(tzinfo=zone)
@@ -147,6 +144,19 @@ class Column:
 
     def error(self, problem: str) -> RowError:
         return self._table.error(f"{self.name} {problem}")
+
+    def _time_in_any_form(self, text: str, order: str | None, dates: bool) -> datetime:
+        found = times.readings(text)
+        if not found or (order and order not in found):
+            raise self.error(f"{quoted(text)} is not a time: write it as 2027-01-31T14:30:00Z")
+        if not dates:
+            self._require_clock(text)
+        mend = "the day or the month could be first. Write the year first, as in 2027-01-31"
+        return found[order] if order else self._settle(text, found, times.readings, None, mend)
+
+    def _require_clock(self, text: str) -> None:
+        if not times.has_clock(text):
+            raise self.error(f"{quoted(text)} has no time of day: write it as 2027-01-31T14:30:00Z")
 
     def _number(self, text: str) -> float | None:
         number = None

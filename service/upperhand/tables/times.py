@@ -11,6 +11,7 @@ from dateutil import parser
 _YEAR_LAST = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:]),? ?(.*)", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})([/.-])(\d\d?)\2(\d\d?)(?!\d)[T,]? ?(.*)", re.ASCII)
 _CLOCK = re.compile(r"(\d\d?)(:[\d:.,]+) ?(?:([ap])\.?m\.?)? ?(?:UTC|GMT)?(\S*)", re.IGNORECASE)
+_SIGN_OF_CLOCK = re.compile(r"\d[:T]\d")
 _NUMBER = re.compile(r"\d+([.,]\d+)?", re.ASCII)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 # Each kind of number is taken only for the years from about 2001 to 2100, so none overlaps.
@@ -18,11 +19,18 @@ _SPREADSHEET_DAYS = (37_000, 73_000)
 _UNIX_SECONDS = (1e9, 4.1e9)
 
 
+def from_iso(text: str) -> datetime | None:
+    """The usual form, which is several times faster to read than the rest."""
+    try:
+        return datetime.fromisoformat(text) if text[4:5] == "-" else None
+    except ValueError:
+        return None
+
+
 def readings(text: str) -> dict[str, datetime]:
     """The time under each order that fits, "dmy" or "mdy": none for text, two for "01/02/2027"."""
-    if text[4:5] == "-":  # the usual case, and several times faster than the rest
-        with suppress(ValueError):
-            return dict.fromkeys(("dmy", "mdy"), datetime.fromisoformat(text))
+    if time := from_iso(text):
+        return {"dmy": time, "mdy": time}
     text = " ".join(text.split())
     if date := _YEAR_LAST.fullmatch(text):
         first, _, second, year, clock = date.groups()
@@ -40,9 +48,9 @@ def readings(text: str) -> dict[str, datetime]:
 
 def has_clock(text: str) -> bool:
     """Whether a time that `readings` accepts says more than its day."""
-    if number := _NUMBER.fullmatch(text):
+    if ":" not in text and (number := _NUMBER.fullmatch(text)):
         return bool(number[1]) or int(text) >= _UNIX_SECONDS[0]
-    return bool(re.search(r"\d[:T]\d", text))
+    return _SIGN_OF_CLOCK.search(text) is not None
 
 
 def _at(year: str, month: str, day: str, clock: str) -> datetime | None:
