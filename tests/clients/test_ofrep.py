@@ -129,6 +129,20 @@ def test_bulk_previews_what_the_key_may_use(api):
     assert (public.stats()["total_pulls"], private.stats()["total_pulls"]) == (1, 0)
 
 
+def test_a_bulk_reply_stops_at_the_keys_limit_and_names_the_rest(local):
+    arms = [{"name": "A", "payload": "x" * 60_000}]
+    names = sorted(local.create(arms, browser=True).name for _ in range(25))
+    reply = bulk(local, KEYS.browser)
+    flags = [each for each in reply.json["flags"] if each["key"] in names]
+    assert len(reply.body) < 1.1 * 2**20
+    assert [each["key"] for each in flags] == names
+    assert "value" in flags[0]
+    assert "Evaluate this flag alone" in flags[-1]["errorDetails"]
+    assert variants(bulk(local)).keys() >= set(names)
+    for name in names:
+        local.send("DELETE", f"/experiments/{name}")
+
+
 def test_bulk_sees_another_workers_changes_and_its_etag_follows(local, redis_url):
     with LocalApi(redis_url) as other:
         first, second = other.create(browser=True), other.create(browser=True)

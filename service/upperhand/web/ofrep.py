@@ -27,12 +27,15 @@ from upperhand.store.store import Store
 from upperhand.web import metrics
 from upperhand.web.access import allow, caller
 from upperhand.web.bodies import read_body, reply
-from upperhand.web.budget import budget_of
+from upperhand.web.budget import Calls, budget_of
 from upperhand.web.traffic import traffic
 
 _AT_ONCE = 50  # previews in one round trip, so that other callers get their turns in between
 _is_name = re.compile(NAME_PATTERN).match
 _NO_USER = problem("invalid_request", "Set the context's `targetingKey` to the user's id.")
+_FULL = problem(
+    "too_large", "The reply is full. Evaluate this flag alone, or shrink the payloads."
+)
 
 
 def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
@@ -61,12 +64,12 @@ def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:
     @allow(Permission.SERVE, filters=True)
     def bulk() -> Response:
         context = _context(_body(request.environ))
-        answers = sorted(_preview_all(store, dispatcher, context, caller()).items())
-        flags = [
-            flag(answer) if isinstance(answer, Decision) else failure(answer, name)[0]
-            for name, answer in answers
-            if isinstance(answer, Decision) or answer.status not in (403, 404)
-        ]
+        flags: list[Flag | FlagFailure] = []
+        for name, answer in _preview_all(store, dispatcher, context, caller()).items():
+            if isinstance(answer, Decision):
+                flags.append(flag(answer))
+            elif isinstance(answer, Problem) and answer.status not in (403, 404):
+                flags.append(failure(_FULL if answer.code == _FULL.code else answer, name)[0])
         response = reply(Flags(flags))
         response.add_etag()
         if request.if_none_match.contains_weak(response.get_etag()[0] or ""):
@@ -91,20 +94,22 @@ def _context(body: bytes) -> Context:
 
 def _preview_all(
     store: Store, dispatcher: Dispatcher, context: Context, who: Caller
-) -> dict[str, Decision | Problem]:
-    answers: dict[str, Decision | Problem] = {}
+) -> dict[str, Answer]:
+    """In order of name, until the reply is as large as the key may ask for."""
     browser = who.is_browser
 
-    def preview(known: set[str]) -> None:
-        names = [*filter(who.reaches, known)]
-        for start in range(0, len(names), _AT_ONCE):
-            some = names[start : start + _AT_ONCE]
-            served = dispatcher.serve(
-                [context.select(name, True) for name in some], browser=browser
-            )
-            answers.update(zip(some, served, strict=True))  # type: ignore[arg-type]
+    def serve(calls: Calls) -> list[Answer]:
+        parts = (calls[start : start + _AT_ONCE] for start in range(0, len(calls), _AT_ONCE))
+        return [answer for part in parts for answer in dispatcher.serve(part, browser=browser)]
 
-    preview(store.known_names(browser=browser))
+    def known() -> list[str]:
+        return sorted(filter(who.reaches, store.known_names(browser=browser)))
+
+    def preview(names: list[str]) -> dict[str, Answer]:
+        answers = budget_of(who).serve([context.select(name, True) for name in names], serve)
+        return dict(zip(names, answers, strict=True))
+
+    answers = preview(known())
     # Only now is it known whether Redis answers, and so whether asking it for news is quick.
     if not any(map(_is_fallback, answers.values())):
         try:
@@ -112,7 +117,8 @@ def _preview_all(
         except Refusal:
             if not answers:
                 raise
-        preview(store.known_names(browser=browser) - answers.keys())
+        if (names := known()) != [*answers]:
+            answers = preview(names)
     return answers
 
 
