@@ -48,9 +48,14 @@ def python_client(url, experiment, seconds):
         while times[-1] < times[0] + seconds:
             client.select(experiment)
             times.append(time.perf_counter())
+    return timed_calls(times)
+
+
+def timed_calls(times, errors=0):
+    """The same figures, from the times at which one caller's calls began and the last ended."""
     waits = [1000 * (after - before) for before, after in pairwise(times)]
     cuts = statistics.quantiles(waits, n=100)
-    figures = {"requests": len(waits), "seconds": times[-1] - times[0], "errors": 0}
+    figures = {"requests": len(waits), "seconds": times[-1] - times[0], "errors": errors}
     return figures | {"p50": cuts[49], "p99": cuts[98]}
 
 
