@@ -33,7 +33,7 @@ def test_the_client_changes_lists_ranks_and_rewards_items(service):
 
 def test_default_arms_honour_exclude():
     with Client(f"http://127.0.0.1:{free_port()}", "key") as client:
-        shown = client.rank("news", 2, default="abc", exclude=["a"])
+        shown = client.rank("news", 2, default=[*"abc"], exclude=["a"])
     assert [each.arm for each in shown] == ["b", "c"]
 
 

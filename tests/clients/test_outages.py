@@ -31,7 +31,7 @@ def test_an_outage_gives_the_default_in_time_and_passes(service, gate, connect, 
     gate.mode = outage
     assert all(falls_back(client, name) for _ in range(5))
     assert [record.levelname for record in caplog.records] == ["WARNING"]
-    assert [each.arm for each in client.rank(name, 1, default="CB")] == ["C"]
+    assert [each.arm for each in client.rank(name, 1, default=["C", "B"])] == ["C"]
     with pytest.raises(Unavailable):
         client.select(name)
     gate.mode = "forward"

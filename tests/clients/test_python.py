@@ -131,14 +131,23 @@ def test_a_mistake_gives_the_default_and_is_logged_loudly(service, connect, capl
 
 
 def test_a_default_stays_within_eligible(client):
-    assert client.select("absent", default="A", eligible="BC").arm == "B"
-    ranked = client.rank("absent", 2, default="ABCD", default_payloads={"C": 7}, eligible="DCB")
+    assert client.select("absent", default="A", eligible=["B", "C"]).arm == "B"
+    ranked = client.rank(
+        "absent", 2, default=[*"ABCD"], default_payloads={"C": 7}, eligible={*"DCB"}
+    )
     assert [(x.arm, x.payload, x.position) for x in ranked] == [("B", None, 1), ("C", 7, 2)]
 
 
 def is_missing(value):
     """JSON has only null for these, and NaN is how pandas writes a missing id."""
     return isinstance(value, float) and not np.isfinite(value)
+
+
+def test_one_name_stands_for_a_list_of_it(service, client):
+    name = service.create(["plain", "bold"]).name
+    assert client.select(name, eligible="bold").arm == "bold"
+    assert [each.arm for each in client.rank(name, 2, eligible="bold")] == ["bold"]
+    assert [each.arm for each in client.rank("missing", 2, default="bold")] == ["bold"]
 
 
 def test_nothing_that_a_visitor_brings_raises(service, client):

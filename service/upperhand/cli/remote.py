@@ -12,7 +12,7 @@ import click
 from upperhand.cli import keyfile
 from upperhand.cli.terminal import plain
 from upperhand.client import Client, UpperhandError
-from upperhand.client.admin import DEFAULT_URL
+from upperhand.client.base import DEFAULT_URL
 from upperhand.client.errors import NoService
 from upperhand.model.keys import Role
 

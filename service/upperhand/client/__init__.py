@@ -1,6 +1,7 @@
 """Upperhand's Python client. Importing it loads no Flask, Redis or numpy."""
 
-from upperhand.client.client import Client, Decision
+from upperhand.client.bodies import Decision
+from upperhand.client.client import Client
 from upperhand.client.errors import Unavailable, UpperhandError
 from upperhand.model.errors import Problem
 

@@ -1,23 +1,21 @@
-"""The client's settings, and the calls that need the admin key."""
+"""The calls that need the admin key."""
 
-import os
 import re
-import ssl
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
 
-from upperhand.client.link import Link, encode, invalid
-from upperhand.client.transport import Address
+from upperhand.client.base import SLOW_SECONDS, BaseClient
+from upperhand.client.bodies import encode
+from upperhand.client.errors import invalid
 from upperhand.model import arms
 from upperhand.model.arms import MAX_AT_ONCE, ArmsChanged
 from upperhand.model.differences import DryRun
 from upperhand.model.errors import quoted
 from upperhand.model.experiment import Action
 from upperhand.model.groups import Groups
-from upperhand.model.keys import Role
 from upperhand.model.named_keys import CreatedKey, KeyInfo, KeyListing, KeyRole
 from upperhand.model.reports import Listing, LoggedDecision, Stats, Summary
 from upperhand.model.results import Results
@@ -26,9 +24,7 @@ from upperhand.model.users import Erased, UserRecord
 
 T = TypeVar("T")
 
-DEFAULT_URL = "http://127.0.0.1:8000"
 _REPEATABLE = ("GET", "PUT", "PATCH")
-SLOW_SECONDS = 30.0  # for calls that no page waits for
 
 
 class ListedArm(arms.ListedArm, kw_only=True):
@@ -42,40 +38,8 @@ class _ArmPage(msgspec.Struct):
     next: str | None
 
 
-class Administration:
+class Administration(BaseClient):
     """These calls raise `UpperhandError` when refused, and `Unavailable` in an outage."""
-
-    def __init__(
-        self,
-        url: str | None = None,
-        key: str | None = None,
-        *,
-        timeout: float = 0.5,
-        queue_size: int = 100_000,
-        ssl_context: ssl.SSLContext | None = None,
-    ) -> None:
-        """`url` and `key` come from the environment unless given. Nothing is sent yet.
-
-        `timeout` is the most that a select, rank or reward may take, in seconds.
-        """
-        self._address = Address(url or os.environ.get("UPPERHAND_URL") or DEFAULT_URL, ssl_context)
-        admin, client = (
-            (key or os.environ.get(role.variable, "")).strip() for role in (Role.ADMIN, Role.CLIENT)
-        )
-        if not ((admin + client).isascii() and (admin + client).isprintable()):
-            raise ValueError("A key travels in a header, so it must be printable ASCII.")
-        if not 0 < timeout <= 86400:
-            raise ValueError(f"`timeout` is {timeout}; it must be above 0 seconds, up to a day.")
-        self._admin_key, self._client_key = admin or client, client or admin
-        self.url, self.timeout, self._queue_size = self._address.url, timeout, queue_size
-        self._links: dict[int, Link] = {}
-
-    @property
-    def _link(self) -> Link:
-        """A forked child starts afresh: sockets, locks and queued rewards are its parent's."""
-        return self._links.get(pid := os.getpid()) or self._links.setdefault(
-            pid, Link(self._address, self._client_key, self.timeout, self._queue_size)
-        )
 
     def put(
         self, experiment: str, definition: Mapping[str, Any] | None = None, /, **settings: Any

@@ -9,7 +9,7 @@ from time import monotonic
 
 from upperhand.client.exchange import seconds_left
 
-_DIALERS = 4
+_DIALERS = 4  # threads, however many callers wait on a DNS look-up that hangs
 _DIAL_SECONDS = 3
 _IDLE_SECONDS = 50  # past this, a firewall or proxy may have dropped a connection without a word
 
@@ -27,12 +27,13 @@ class Pool:
     def __init__(self, host: str, port: int, tls: ssl.SSLContext | None) -> None:
         self._host, self._port, self._tls = host, port, tls
         self._idle: deque[tuple[socket.socket, float, bool]] = deque()  # since when, and if used
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()  # quicker to take directly than through the condition
+        self._changed = threading.Condition(self._lock)
         self._dialing = self._waiting = 0
         self._failure: Exception | None = None
 
     def take(self, deadline: float) -> socket.socket:
-        with self._changed:
+        with self._lock:
             earlier = self._failure
             self._waiting += 1
             try:
@@ -48,12 +49,13 @@ class Pool:
         return connection
 
     def give(self, connection: socket.socket, *, used: bool = True) -> None:
-        with self._changed:
+        with self._lock:
             self._idle.append((connection, monotonic(), used))
-            self._changed.notify()
+            if self._waiting:
+                self._changed.notify()
 
     def clear(self) -> None:
-        with self._changed:
+        with self._lock:
             while self._idle:
                 self._idle.pop()[0].close()
 
@@ -89,7 +91,7 @@ class Pool:
         except (OSError, ValueError) as error:
             self._failure = error
         finally:
-            with self._changed:
+            with self._lock:
                 self._dialing -= 1
                 self._changed.notify_all()
 

@@ -38,14 +38,18 @@ def unavailable(detail: str) -> Unavailable:
     return Unavailable(problem("unavailable", detail))
 
 
-def is_passing(cause: Problem) -> bool:
+def invalid(detail: str) -> UpperhandError:
+    return UpperhandError(problem("invalid_request", detail))
+
+
+def is_transient(cause: Problem) -> bool:
     """Whether the same call may succeed later."""
     return cause.status >= 500 or cause.status in (408, 429)
 
 
-def report(consequence: str, cause: Problem, *, by_user: bool = False) -> None:
+def log_problem(consequence: str, cause: Problem, *, by_user: bool = False) -> None:
     """Log each kind of trouble every few seconds, however many pages meet it."""
-    level = logging.WARNING if is_passing(cause) else logging.ERROR
+    level = logging.WARNING if is_transient(cause) else logging.ERROR
     if cause.code == "decision_expired" or (by_user and cause.code == "unknown_decision"):
         level = logging.INFO  # buyers who came late or never took part are no fault
     kind, now = (consequence, cause.code, level), monotonic()

@@ -1,18 +1,18 @@
 """One process's connections, breaker and reward queue."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec import Raw, Struct
 
+from upperhand.client.bodies import encode
 from upperhand.client.breaker import Breaker
 from upperhand.client.errors import NoAnswer, Unavailable, UpperhandError, unavailable
 from upperhand.client.outbox import ALIAS, REWARD, Outbox, Report
 from upperhand.client.transport import Address, Transport
 from upperhand.model.calls import Answers, Credits, Receipt
-from upperhand.model.errors import Problem, problem
+from upperhand.model.errors import Problem
 
 T = TypeVar("T")
 
@@ -21,29 +21,6 @@ _BACKGROUND_SECONDS = 3
 
 class _Kind(Struct):
     code: str | None = None  # only a problem has one
-
-
-def _as_json(value: object) -> object:
-    """numpy's numbers and arrays become Python's. An ObjectId is as good a user id as its text."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, Mapping):
-        return dict(value)
-    return str.__str__(str(value))  # a plain str, even from a subclass
-
-
-_encode_call = msgspec.json.Encoder(enc_hook=_as_json, decimal_format="number").encode
-
-
-def encode(value: object, encoder: Callable[[object], bytes] = _encode_call) -> bytes:
-    try:
-        return encoder(value)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise invalid(f"The call cannot be written as JSON: {error}.") from None
-
-
-def invalid(detail: str) -> UpperhandError:
-    return UpperhandError(problem("invalid_request", detail))
 
 
 class Link:

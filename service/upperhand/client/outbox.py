@@ -10,7 +10,7 @@ from multiprocessing.util import Finalize
 from typing import Any, NamedTuple
 
 from upperhand.client.connections import in_background
-from upperhand.client.errors import UpperhandError, is_passing, log, report
+from upperhand.client.errors import UpperhandError, is_transient, log, log_problem
 from upperhand.model.calls import MAX_BATCH
 from upperhand.model.errors import Problem, problem
 
@@ -66,7 +66,7 @@ class Outbox:
                 self._start()
         if not room:
             full = f"{self._size} rewards are waiting already. Raise `queue_size` to hold more."
-            report("Dropped a reward", problem("too_large", full))
+            log_problem("Dropped a reward", problem("too_large", full))
         return room
 
     def flush(self, seconds: float) -> bool:
@@ -122,15 +122,15 @@ class Outbox:
         try:
             results = self._send(batch)
         except UpperhandError as error:
-            report("Holding rewards to send later", error.problem)
+            log_problem("Holding rewards to send later", error.problem)
             return batch
         again = []
         for outcome, result in zip(batch, results, strict=True):
-            if isinstance(result, Problem) and is_passing(result):
-                report("Holding rewards to send later", result)
+            if isinstance(result, Problem) and is_transient(result):
+                log_problem("Holding rewards to send later", result)
                 again.append(outcome)
             elif isinstance(result, Problem):
-                report(outcome.refused, result, by_user="user_id" in outcome.fields)
+                log_problem(outcome.refused, result, by_user="user_id" in outcome.fields)
         return again
 
 

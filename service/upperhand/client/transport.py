@@ -2,7 +2,6 @@
 
 import ssl
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import cache
 from http.client import HTTPException
 from time import monotonic
@@ -12,7 +11,7 @@ from urllib.parse import quote, urlsplit
 import msgspec
 
 from upperhand.client.connections import Pool
-from upperhand.client.errors import NoAnswer, NoService, Unavailable, UpperhandError, is_passing
+from upperhand.client.errors import NoAnswer, NoService, Unavailable, UpperhandError, is_transient
 from upperhand.client.exchange import Exchange
 from upperhand.model.errors import Problem, problem
 
@@ -50,11 +49,10 @@ class Transport:
         self, method: str, path: str, key: str, body: bytes, seconds: float, *, retry: bool = True
     ) -> bytes:
         """The reply's body. With `retry`, a call whose connection breaks is sent once more."""
-        deadline = monotonic() + seconds
+        deadline, message = monotonic() + seconds, self._message(method, path, key, body)
         while True:
             try:
-                with self._exchange(method, path, key, body, deadline) as (status, chunks, _):
-                    content = b"".join(chunks)
+                status, content = self._exchange(method, message, deadline)
                 break
             except (OSError, HTTPException, ValueError) as error:
                 if not (retry and isinstance(error, ConnectionError | HTTPException)):
@@ -68,14 +66,16 @@ class Transport:
         """A long reply as it arrives. `seconds` is for each part of it."""
         try:
             deadline = monotonic() + seconds
-            with self._exchange("GET", path, key, b"", deadline) as (status, chunks, timer):
+            with self._pool.take(deadline) as connection:
+                exchange = Exchange(connection, deadline)
+                status, chunks = exchange.send("GET", self._message("GET", path, key, b""))
                 if status != 200:
                     self._check(status, b"".join(chunks))
                 rest = b""
                 for chunk in chunks:
                     *whole, rest = (rest + chunk).split(b"\n")
                     yield from whole
-                    timer.deadline = monotonic() + seconds
+                    exchange.deadline = monotonic() + seconds
         except (OSError, HTTPException, ValueError) as error:
             raise self._no_answer(error, seconds) from None
 
@@ -86,20 +86,21 @@ class Transport:
             raise self._stranger(str(error)) from None
         return value
 
-    @contextmanager
-    def _exchange(
-        self, method: str, path: str, key: str, body: bytes, deadline: float
-    ) -> Iterator[tuple[int, Iterator[bytes], Exchange]]:
+    def _message(self, method: str, path: str, key: str, body: bytes) -> bytes:
         head = (
             f"{method} {self._address.prefix}{path} HTTP/1.1\r\nHost: {self._address.authority}\r\n"
             f"Authorization: Bearer {key}\r\nUser-Agent: upperhand-python\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
+        return head.encode() + body
+
+    def _exchange(self, method: str, message: bytes, deadline: float) -> tuple[int, bytes]:
         connection, reusable = self._pool.take(deadline), False
         try:
             exchange = Exchange(connection, deadline)
-            yield *exchange.send(method, head.encode() + body), exchange
-            reusable = exchange.keeps_alive
+            status, chunks = exchange.send(method, message)
+            content, reusable = b"".join(chunks), exchange.keeps_alive
+            return status, content
         finally:
             if reusable:
                 self._pool.give(connection)
@@ -113,7 +114,7 @@ class Transport:
             cause = _decoder(Problem).decode(content)
         except (ValueError, RecursionError):
             raise self._stranger(f"HTTP {status}") from None
-        raise (Unavailable if is_passing(cause) else UpperhandError)(cause)
+        raise (Unavailable if is_transient(cause) else UpperhandError)(cause)
 
     def _stranger(self, what: str) -> NoService:
         detail = f"The answer from {self._address.url} is not Upperhand's: {what}."

@@ -11,7 +11,7 @@ from time import monotonic
 import numpy as np
 
 from upperhand.client import Client, Decision, Problem, Unavailable, UpperhandError
-from upperhand.client.errors import is_passing, unavailable
+from upperhand.client.errors import is_transient, unavailable
 from upperhand.model.definition import RewardSettings
 from upperhand.simulation.arms import Arm, reward_range
 
@@ -158,13 +158,13 @@ class Visitors:
                 self.errors += len(requests)
                 continue
             self.errors += len(problems := [x for x in results if isinstance(x, Problem)])
-            if not any(map(is_passing, problems)):
+            if not any(map(is_transient, problems)):
                 return
 
     def _count_problems(self, answers: Sequence[Decision | Problem]) -> int:
         problems = [each for each in answers if isinstance(each, Problem)]
         for each in problems:
-            if not is_passing(each):
+            if not is_transient(each):
                 raise UpperhandError(each)
         self.errors += len(problems)
         return len(problems)
