@@ -7,8 +7,8 @@ PIP := .venv/bin/python -m pip install --quiet --disable-pip-version-check -c co
 run: .venv/.run redis  ## Start the service. Options: make run ARGS="--port 9000"
 	@exec .venv/bin/upperhand serve $(ARGS)
 
-demo: .venv/.run redis  ## Watch it learn, on throwaway data
-	@exec .venv/bin/upperhand demo $(ARGS)
+demo: .venv/.run redis  ## Watch it learn, on throwaway data and a free port
+	@exec .venv/bin/upperhand demo --port 0 $(ARGS)
 
 test: .venv/.test redis
 	.venv/bin/pytest -q -n 2 --dist loadfile $(ARGS)
