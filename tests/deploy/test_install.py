@@ -1,6 +1,7 @@
 """The package as users install it, outside the checkout."""
 
 import json
+import random
 import re
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.service import KEY_VARIABLES, Service, clean_environment
+from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
@@ -61,3 +63,21 @@ def test_the_readmes_quick_start_runs_as_printed(installed):
         assert '{"result":"counted"}' in shell(here, service.directory)
         printed = service.output.partition("another terminal:")[2].partition('\n{"time"')[0]
         assert '"reason":"policy"' in shell(printed, "/")
+
+
+def test_a_contextual_experiment_learns(installed):
+    """Its trainer is a child process, which has to find the installed package for itself."""
+    command = [str(installed / "upperhand"), "serve", "--port", "{port}", "--workers", "1"]
+    with Service(command=command, PYTHONPATH="") as service:
+        offer, chance = service.create(["phone", "desk"], policy="contextual"), random.Random(0)
+
+        def share_suited():
+            devices = chance.choices(["phone", "desk"], k=200)
+            shown = offer.selects([{"context": {"device": device}} for device in devices])
+            suited = [
+                each for each, device in zip(shown, devices, strict=True) if each["arm"] == device
+            ]
+            offer.rewards(suited)
+            return len(suited) / len(shown)
+
+        eventually(lambda: share_suited() > 0.9, 60)
