@@ -131,6 +131,9 @@ class Reader:
 def live():
     with Gate() as site, Service(workers=1, UPPERHAND_CORS_ORIGINS=site.url) as service:
         keyfile.create(service.data_dir / keyfile.FILE, KEY_VARIABLES)
+        activate = service.directory / ".venv/bin/activate"  # empty, since the reader sets PATH
+        activate.parent.mkdir(parents=True)
+        activate.touch()
         yield service, site, set(service.directory.iterdir())
 
 
