@@ -7,7 +7,7 @@
 -- As in MOSS (Audibert and Bubeck, 2009), the bonus depends on how far an arm is behind its fair
 -- share, so little is spent on near ties. The mean rests on the pulls whose outcome is known,
 -- while n counts the pending ones too: what they will teach has been paid for. Unpulled arms go
--- first. The constants were fitted together by simulation; docs/policies.md says on what.
+-- first. The constants were fitted together by simulation; docs/regret.md says on what.
 local S = require("policies.shared.statistics")
 local rewards = require("policies.shared.reward_shape")
 local tie = require("policies.shared.choice").tie

@@ -1,4 +1,4 @@
-"""Where things are stored, and in what shape. docs/storage.md describes the format.
+"""Where things are stored, and in what shape. docs/architecture.md describes the format.
 
 Scripts read this module too, as `LAYOUT`: inlining.py says how. Times are Unix milliseconds.
 """
