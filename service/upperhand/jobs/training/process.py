@@ -14,7 +14,7 @@ from contextlib import suppress
 
 from threadpoolctl import threadpool_limits
 
-from upperhand.jobs.training.lessons import Lesson, Progress, Student
+from upperhand.jobs.training.updates import LogTrainer, Progress, Update
 
 _NICENESS = 10  # serving comes first, yet a busy machine still leaves training a tenth of a core
 
@@ -29,7 +29,7 @@ class TrainingProcess:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
-    def teach(self, name: str, lesson: Lesson, keep: set[str]) -> Progress:
+    def train(self, name: str, update: Update, keep: set[str]) -> Progress:
         """The process forgets every experiment but those in `keep`."""
         if not self._process:
             self._process = subprocess.Popen(
@@ -40,7 +40,7 @@ class TrainingProcess:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests and replies
         try:
-            pickle.dump((name, lesson, keep), requests)
+            pickle.dump((name, update, keep), requests)
             requests.flush()
             reply: Progress | str = pickle.load(replies)
         except (OSError, EOFError, pickle.UnpicklingError):
@@ -61,15 +61,15 @@ def main() -> None:
     os.nice(_NICENESS)
     threadpool_limits(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group
-    students: dict[str, Student] = {}
+    trainers: dict[str, LogTrainer] = {}
     while True:
-        name, lesson, keep = pickle.load(sys.stdin.buffer)
-        students = {each: students[each] for each in students if each in keep}
+        name, update, keep = pickle.load(sys.stdin.buffer)
+        trainers = {each: trainers[each] for each in trainers if each in keep}
         reply: Progress | str
         try:
-            if lesson.tuning is not None:
-                students[name] = Student(lesson.tuning)
-            reply = students[name].learn(lesson)
+            if update.tuning is not None:
+                trainers[name] = LogTrainer(update.tuning)
+            reply = trainers[name].learn(update)
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             reply = f"{type(error).__name__} at {place.filename}:{place.lineno}"

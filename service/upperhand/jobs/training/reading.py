@@ -2,7 +2,7 @@
 
 import math
 
-from upperhand.jobs.training.lessons import Lesson
+from upperhand.jobs.training.updates import Update
 from upperhand.policies.contextual.history import MAX_BYTES, MAX_ROWS
 from upperhand.store import contexts, layout
 from upperhand.store.compiled import Compiled
@@ -26,7 +26,7 @@ class Reader:
         self.behind = False
         self.refused = False  # whether the last model came too late to be stored
 
-    def read(self, compiled: Compiled) -> Lesson | None:
+    def read(self, compiled: Compiled) -> Update | None:
         """None if the experiment has changed, or another worker trains it."""
         definition, models = compiled.definition, self._store.models
         silence = math.nan if definition.reward.sampled else 0.0
@@ -46,7 +46,7 @@ class Reader:
         contexts.read_shapes(self._store.backend, compiled.key, stored, self._shapes)
         self._next_revision = news.next_revision
         listed = zip(compiled.ids.arms, definition.listed, strict=True)
-        return Lesson(
+        return Update(
             tuning=tuning,
             arms={number: arm.features or {} for number, arm in listed},
             default=definition.reward.unrewarded,

@@ -101,14 +101,14 @@ class Training:
         reader, compiled = subject.reader, self._current(name)
         if not (reader and compiled):
             return
-        if not (lesson := reader.read(compiled)):
+        if not (update := reader.read(compiled)):
             self._store.experiments.load(name)
             return
-        progress = self._process.teach(name, lesson, keep)
+        progress = self._process.train(name, update, keep)
         if progress.publication and subject.reader is reader:
             subject.failures = 0
             reader.refused = not self._store.models.publish(compiled, progress.publication)
-        if lesson.pages or lesson.revisions:
+        if update.pages or update.revisions:
             subject.until = monotonic() + _IDLE
         if progress.busy or reader.behind:
             subject.due = 0

@@ -21,7 +21,7 @@ _LATELY, _YOUNG = 1000, 0.1  # young: a tenth of all decisions came in the last 
 _SEGMENT_SIZE = 4  # bytes before each context in the history
 
 
-class Lesson(NamedTuple):
+class Update(NamedTuple):
     """What is new in one experiment. Times are in milliseconds."""
 
     tuning: bytes | None  # given to start afresh, and empty if none was stored
@@ -44,8 +44,8 @@ class Progress(NamedTuple):
     young: bool = False  # whether a moment's traffic still adds much to what is known
 
 
-class Student:
-    """One experiment's trainer."""
+class LogTrainer:
+    """One experiment's `Trainer`, fed with its log as that is stored."""
 
     def __init__(self, tuning: bytes) -> None:
         self._shapes: contexts.Shapes = {}
@@ -53,21 +53,21 @@ class Student:
         self._ranking_context = b""
         self._published: int | None = None  # the edition of the stored model
 
-    def learn(self, lesson: Lesson) -> Progress:
+    def learn(self, update: Update) -> Progress:
         trainer = self._trainer
-        self._shapes |= lesson.shapes
-        trainer.history.forget_before(lesson.first)
-        if lesson.pages:
-            rows, stored = zip(*(self._rows(page, lesson) for page in lesson.pages), strict=True)
+        self._shapes |= update.shapes
+        trainer.history.forget_before(update.first)
+        if update.pages:
+            rows, stored = zip(*(self._rows(page, update) for page in update.pages), strict=True)
             trainer.history.add(np.concatenate(rows), [each for page in stored for each in page])
-        self._revise(layout.REVISION.array(lesson.revisions), lesson.default)
-        if not lesson.whole:
+        self._revise(layout.REVISION.array(update.revisions), update.default)
+        if not update.whole:
             return Progress(None, True)
-        changed = trainer.train(lesson.arms, lesson.now, lesson.half_life, _ROWS_A_STEP)
-        if lesson.refused and trainer.edition:
+        changed = trainer.train(update.arms, update.now, update.half_life, _ROWS_A_STEP)
+        if update.refused and trainer.edition:
             changed, self._published = True, None
         times = trainer.history.rows["time"]
-        lately = len(times) - np.searchsorted(times, lesson.now - _LATELY)
+        lately = len(times) - np.searchsorted(times, update.now - _LATELY)
         young = bool(lately > _YOUNG * len(times))
         return Progress(self._publication() if changed else None, trainer.busy, young)
 
@@ -81,14 +81,14 @@ class Student:
             return Publication(None, model.means(), tuning)
         return Publication(to_bytes(model), b"", tuning)
 
-    def _rows(self, page: LogPage, lesson: Lesson) -> tuple[np.ndarray, list[bytes]]:
+    def _rows(self, page: LogPage, update: Update) -> tuple[np.ndarray, list[bytes]]:
         """The policy's own decisions. The holdout and returning users teach it nothing."""
         records, attached = page.records, page.attached[layout.CONTEXT]
         rows = np.zeros(len(records), ROW)
         rows["number"] = np.arange(page.first, page.first + len(rows))
         rows["time"], rows["arm"] = integers(records["time"]), records["arm"]
         rows["position"] = records["position"]
-        rows["gain"] = np.nan_to_num(records["reward"] - lesson.default, nan=lesson.silence)
+        rows["gain"] = np.nan_to_num(records["reward"] - update.default, nan=update.silence)
         wanted, stored = records["pool"] == layout.POLICY, []
         for number, (position, segment) in zip(
             rows["number"][wanted].tolist(),
