@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from upperhand.analysis.folding import fold
-from upperhand.model import experiment as experiments
+from upperhand.model import changes
 from upperhand.model.definition import Definition
 from upperhand.model.evidence import ArmSets, Evidence, Loss, MetricCounts, Periods, Pool
 
@@ -34,7 +34,7 @@ class Cell(NamedTuple):
 
 def define(arms=("a", "b"), **settings):
     definition = msgspec.json.encode({"arms": arms, **settings})
-    return experiments.create("test", msgspec.json.decode(definition, type=Definition), EPOCH)
+    return changes.create("test", msgspec.json.decode(definition, type=Definition), EPOCH)
 
 
 def arm_sets(lists):

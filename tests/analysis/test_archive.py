@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from tests.analysis.build import EPOCH, Cell, define, evidence, folded, from_columns
 from upperhand.analysis.results import results
+from upperhand.model.changes import Usage, update
 from upperhand.model.errors import Refusal
-from upperhand.model.experiment import Usage, update
 
 
 def leaves(value):

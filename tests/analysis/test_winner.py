@@ -6,8 +6,8 @@ import pytest
 
 from tests.analysis.build import EPOCH, Cell, define, evidence
 from upperhand.analysis.results import results
+from upperhand.model.changes import Usage, act, update
 from upperhand.model.evidence import Pool
-from upperhand.model.experiment import Usage, act, update
 
 
 def steady(*rewards, periods=10, pulls=200, first=0, **stratum):

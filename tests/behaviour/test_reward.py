@@ -107,9 +107,10 @@ def test_a_late_reward_is_refused_even_after_its_record_is_trimmed(api):
         assert experiment.try_reward(decision).refusal == (410, "decision_expired")
     assert experiment.log() == []
     assert experiment.try_reward("u").refusal == (410, "decision_expired")
-    evidence = api.store.evidence(experiment.name)
-    assert evidence.refused_late.tolist() == [3, 0, 0]
-    assert evidence.refused_out_of_range.tolist() == [1, 0, 0]
+    refused = [
+        (arm["refused_late"], arm["refused_out_of_range"]) for arm in experiment.results()["arms"]
+    ]
+    assert refused == [(3, 1), (0, 0), (0, 0)]
 
 
 def test_a_longer_window_does_not_reopen_closed_decisions(api):

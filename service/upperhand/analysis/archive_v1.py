@@ -17,7 +17,7 @@ import numpy as np
 
 from upperhand.analysis import pairs, tables
 from upperhand.analysis.arrays import distinct, ratio
-from upperhand.analysis.outcome import Reach, reward_of
+from upperhand.analysis.outcome import Outcome, Reach
 from upperhand.analysis.pairs import EXPOSURE, LEAD, LEAD_LEAD, POOLED, SERVED, WEIGHT
 from upperhand.analysis.strata import SEGMENT_SHIFT
 from upperhand.model.evidence import Floats
@@ -42,7 +42,7 @@ def upgraded(old: dict[str, Floats], experiment: Experiment) -> dict[str, Any]:
 
     if len(kept) * len(segments) * arms > pairs.MOST_KEPT:
         segments, moments = segments[:1], totals[:, None]
-    reach = reward_of(experiment).reach
+    reach = Outcome.of(experiment.definition.reward).reach
     # Each segment's is worked out from its totals. The first group takes up what is left over.
     standing = moments[1] - moments[0] * ratio(*moments[1::-1].sum(axis=2, keepdims=True))
     standing[0] += _with_column_zero(old["standing"]) - standing.sum(axis=0)

@@ -1,5 +1,6 @@
 """The parts of `/results` that go by time and by segment."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -46,15 +47,16 @@ def _parts(table: Floats, found: Findings, scale: Scale, wanted: Iterable[int]) 
     rows, place = tables.ranked(table)
     keys, index = distinct(rows[tables.GROUP].astype(np.int64))
     pulls, gain, _ = sums(index, rows[tables.MOMENTS], len(keys))
-    parts: dict[int, _Part] = {
-        int(key): (int(count), float(default + total / count), [])
-        for key, count, total in zip(keys, pulls, gain, strict=True)
-    }
     always = comparer.arms[[comparer.control, found.leader or comparer.control, *wanted]]
     most, arms = max(1, _SLICES // max(len(keys), 1)), rows[tables.ARM]
     rows = rows[:, (place < most) & (arms != tables.OTHERS) | np.isin(arms, always)]
-    listed = np.vstack([rows[:3], default + confidence.means(rows[tables.MOMENTS], scale)])
-    for key, arm, count, mean, low, high in listed.T.tolist():
-        name = found.evidence.experiment.arms[int(arm) - 1]
-        parts[int(key)][2].append(ArmSlice(name, int(count), mean, (low, high)))
+    groups, ids, counts = rows[:3].astype(np.int64).tolist()
+    means, lows, highs = (default + confidence.means(rows[tables.MOMENTS], scale)).tolist()
+    every_name = found.evidence.experiment.arms
+    names = [every_name[arm - 1] for arm in ids]
+    slices = [*map(ArmSlice, names, counts, means, zip(lows, highs, strict=True))]
+    parts: dict[int, _Part] = {}
+    for key, count, total in zip(keys.tolist(), pulls.tolist(), gain.tolist(), strict=True):
+        own = slices[bisect_left(groups, key) : bisect_right(groups, key)]
+        parts[key] = int(count), default + total / count, own
     return parts

@@ -4,10 +4,11 @@ import numpy as np
 
 from upperhand.analysis import confidence
 from upperhand.analysis.catalog_lift import by_group, lift
+from upperhand.analysis.outcome import Outcome
 from upperhand.analysis.scale import Scale
 from upperhand.model.catalog_evidence import CatalogEvidence
-from upperhand.model.definition import Metric, RewardSettings
-from upperhand.model.evidence import GAIN, PULLS, REWARDS, SQUARES, Floats, Ints, Loss, Pool
+from upperhand.model.definition import Metric
+from upperhand.model.evidence import GAIN, PULLS, REWARDS, Floats, Ints, Loss, Pool
 from upperhand.model.experiment import Experiment
 from upperhand.model.results import (
     ArmResult,
@@ -26,16 +27,16 @@ _NOBODY = Tally(0, 0, None)  # a catalog keeps no arm for a returning user
 
 
 def catalog_results(experiment: Experiment, catalog: CatalogEvidence) -> Results:
-    reward, table = experiment.definition.reward, by_group(catalog, 0)
+    reward, table = Outcome.of(experiment.definition.reward), by_group(catalog, 0)
     policy, held = table.sum(axis=(1, 2))
     holdout = None
     if experiment.definition.holdout or held[PULLS]:
         holdout = HoldoutResult(
             pulls=int(held[PULLS]),
             rewards=int(held[REWARDS]),
-            reward_sum=_sum(held, reward),
-            mean=_mean(held, reward),
-            lift=lift(table, _reach(reward)),
+            reward_sum=reward.total(held),
+            mean=reward.mean(held),
+            lift=lift(table, reward.reach),
             returning=_NOBODY,
         )
     return Results(
@@ -48,11 +49,9 @@ def catalog_results(experiment: Experiment, catalog: CatalogEvidence) -> Results
         verdict=_verdict(catalog, policy, holdout),
         total_pulls=int(policy[PULLS]),
         settled_pulls=0,
-        mean=_mean(policy, reward),
-        reward_sum=_sum(policy, reward),
-        binary=bool(
-            _reach(reward) == (0, 1) and not reward.min and policy[GAIN] == policy[SQUARES]
-        ),
+        mean=reward.mean(policy),
+        reward_sum=reward.total(policy),
+        binary=reward.is_binary(policy),
         gain=None,
         arms=_best(catalog, reward, policy),
         periods=[],
@@ -66,14 +65,14 @@ def catalog_results(experiment: Experiment, catalog: CatalogEvidence) -> Results
     )
 
 
-def _best(catalog: CatalogEvidence, reward: RewardSettings, policy: Floats) -> list[ArmResult]:
+def _best(catalog: CatalogEvidence, reward: Outcome, policy: Floats) -> list[ArmResult]:
     shown = np.flatnonzero(catalog.item_counts[:, PULLS])
     best = shown[np.argsort(-catalog.rates[shown], kind="stable")[:_BEST]]
     if not len(best):
         return []
-    moments = catalog.item_counts[:, [PULLS, GAIN, SQUARES]].T
-    scale = Scale.of(moments[:, best], _reach(reward))
-    means = (reward.unrewarded + confidence.means(moments[:, best], scale)).T.tolist()
+    moments = reward.moments(catalog.item_counts)
+    scale = Scale.of(moments[:, best], reward.reach)
+    means = (reward.default + confidence.means(moments[:, best], scale)).T.tolist()
     recent = _pulls(catalog, catalog.latest) / max(len(catalog.latest), 1)
     return [
         ArmResult(
@@ -81,7 +80,7 @@ def _best(catalog: CatalogEvidence, reward: RewardSettings, policy: Floats) -> l
             status="enabled",
             pulls=int(counts[PULLS]),
             rewards=int(counts[REWARDS]),
-            reward_sum=_sum(counts, reward),
+            reward_sum=reward.total(counts),
             mean=mean,
             interval=(low, high),
             difference=None,
@@ -113,14 +112,14 @@ def _overview(experiment: Experiment, catalog: CatalogEvidence) -> CatalogResult
         rewarded=int(np.count_nonzero(catalog.item_counts[:, GAIN])),
         half_of_pulls=int(busiest_first.searchsorted(pulls.sum() / 2)) + bool(pulls.any()),
         seen=catalog.seen,
-        rising=_rising(catalog, experiment.definition.reward),
+        rising=_rising(catalog, Outcome.of(experiment.definition.reward)),
         metrics=[_metric(catalog, ids[m.event], m) for m in experiment.definition.listed_metrics],
         refused_late=_lost(catalog, Loss.LATE),
         refused_out_of_range=_lost(catalog, Loss.OUT_OF_RANGE),
     )
 
 
-def _rising(catalog: CatalogEvidence, reward: RewardSettings) -> list[RisingItem]:
+def _rising(catalog: CatalogEvidence, reward: Outcome) -> list[RisingItem]:
     half = len(catalog.latest) // 2
     earlier, recent = _pulls(catalog, catalog.latest[:half]), _pulls(catalog, catalog.latest[half:])
     growth = recent - earlier
@@ -132,25 +131,25 @@ def _rising(catalog: CatalogEvidence, reward: RewardSettings) -> list[RisingItem
             recent_share=float(recent[item] / (len(catalog.latest) - half)),
             earlier_share=float(earlier[item] / half),
             pulls=int(catalog.item_counts[item, PULLS]),
-            mean=_mean(catalog.item_counts[item], reward),
+            mean=reward.mean(catalog.item_counts[item]),
         )
         for item in items[np.argsort(-growth[items], kind="stable")[:_RISING]].tolist()
     ]
 
 
 def _metric(catalog: CatalogEvidence, number: int, metric: Metric) -> CatalogMetric:
-    table = by_group(catalog, number)
+    table, outcome = by_group(catalog, number), Outcome.of(metric)
     policy, held = table.sum(axis=(1, 2))
-    found = lift(table, _reach(metric))
-    return CatalogMetric(metric.event, _mean(policy, metric), _mean(held, metric), found)
+    found = lift(table, outcome.reach)
+    return CatalogMetric(metric.event, outcome.mean(policy), outcome.mean(held), found)
 
 
 def _verdict(catalog: CatalogEvidence, policy: Floats, holdout: HoldoutResult | None) -> Verdict:
     advice = []
     if lost := _lost(catalog, Loss.LATE):
-        advice.append(f"{lost:,} rewards came too late. Raise `reward.window_seconds`.")
+        advice.append(f"Rewards refused as late: {lost:,}. Raise `reward.window_seconds`.")
     if lost := _lost(catalog, Loss.OUT_OF_RANGE):
-        advice.append(f"{lost:,} rewards were refused as out of range. Widen the `reward` range.")
+        advice.append(f"Rewards refused as out of range: {lost:,}. Widen the `reward` range.")
     if not catalog.names:
         advice.append("Add items with PATCH /experiments/{name}/arms, or `upperhand arms`.")
     if not policy[PULLS]:
@@ -175,15 +174,3 @@ def _pulls(catalog: CatalogEvidence, decisions: Ints) -> Ints:
 def _lost(catalog: CatalogEvidence, cause: Loss) -> int:
     cells = (catalog.pool == len(Pool) + cause) & (catalog.metric == 0)
     return int(catalog.counts[cells, REWARDS].sum())
-
-
-def _reach(settings: RewardSettings | Metric) -> tuple[float, float]:
-    return settings.min - settings.unrewarded, settings.max - settings.unrewarded
-
-
-def _sum(counts: Floats, settings: RewardSettings | Metric) -> float:
-    return float(counts[GAIN] + settings.unrewarded * counts[REWARDS])
-
-
-def _mean(counts: Floats, settings: RewardSettings | Metric) -> float | None:
-    return float(settings.unrewarded + counts[GAIN] / counts[PULLS]) if counts[PULLS] else None

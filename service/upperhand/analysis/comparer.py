@@ -8,7 +8,7 @@ import numpy as np
 from upperhand.analysis import cells, pairs, strata
 from upperhand.analysis.archive import Archive
 from upperhand.analysis.arrays import places, sums
-from upperhand.analysis.outcome import Outcome, metric_of, reward_of
+from upperhand.analysis.outcome import Outcome
 from upperhand.analysis.strata import Strata, group_places, segment_groups
 from upperhand.model.evidence import PULLS, Floats, Ints, Periods, Pool
 from upperhand.model.experiment import Experiment
@@ -27,7 +27,7 @@ class Comparer:
         self, experiment: Experiment, archive: Archive, periods: Periods, settled: int
     ) -> None:
         self.experiment, self.archive, self.periods = experiment, archive, periods
-        self.reward = reward_of(experiment)
+        self.reward = Outcome.of(experiment.definition.reward)
         self.arms = _arms(experiment, archive, periods)
         self.names = ["", *(experiment.arms[arm - 1] for arm in self.arms[1:])]
         self.column = {name: column for column, name in enumerate(self.names) if column}
@@ -75,7 +75,7 @@ class Comparer:
         for listed in self.experiment.definition.listed_metrics:
             if listed.event != known.event:
                 continue
-            outcome, anchors = metric_of(listed), np.full(shape[0], self.control)
+            outcome, anchors = Outcome.of(listed), np.full(shape[0], self.control)
             first = int(np.count_nonzero(periods.end < known.since))
             for block in self._sort(periods, first, len(periods.start), outcome):
                 each = block.regrouped(self.groups)

@@ -49,6 +49,13 @@ class Findings:
         proven = [each.leader for each in (self.settled, self.so_far) if each.won]
         return proven[0] if proven else self.guess.leader
 
+    def named(self, *arms: int) -> str:
+        """The arms as a verdict writes them."""
+        names = [f"“{self.comparer.names[arm]}”" for arm in arms[:2]]
+        if len(arms) > 2:
+            return f"{names[0]} and {len(arms) - 1} other arms"
+        return " and ".join(names)
+
 
 def examine(evidence: Evidence) -> Findings:
     experiment, periods = evidence.experiment, evidence.periods

@@ -12,7 +12,7 @@ import numpy as np
 from upperhand.analysis import archive, cells, pairs, strata, tables
 from upperhand.analysis.archive import Archive
 from upperhand.analysis.comparer import Comparer
-from upperhand.analysis.outcome import reward_of
+from upperhand.analysis.outcome import Outcome
 from upperhand.model.evidence import ALL_ENABLED, Floats, Ints, Periods, Pool
 from upperhand.model.experiment import Experiment
 
@@ -49,7 +49,7 @@ def described(old: Archive, periods: Periods, experiment: Experiment) -> Archive
 
     series, segments = [old.series.copy()], [old.segments]
     series[0][tables.GROUP] //= stride // old_stride
-    policy, reward = periods.pool == Pool.POLICY, reward_of(experiment)
+    policy, reward = periods.pool == Pool.POLICY, Outcome.of(experiment.definition.reward)
     for block in cells.blocks(periods, policy, 0, len(periods.start), reward):
         series.append(tables.table(point[block.period], block.arm, block.moments))
         segments.append(tables.table(block.segment, block.arm, block.moments))
@@ -70,7 +70,7 @@ def _with_holdout(before: Floats, periods: Periods, experiment: Experiment) -> F
     fair = periods.sets.containing(experiment.arms.index(experiment.control) + 1)
     fair[ALL_ENABLED] = fair[periods.eligible[held]] = True
     wanted = (periods.pool <= Pool.HOLDOUT) & fair[periods.eligible]
-    reward = reward_of(experiment)
+    reward = Outcome.of(experiment.definition.reward)
     for block in cells.blocks(periods, wanted, 0, len(periods.start), reward):
         before = before + pairs.compare(strata.by_pool(block), np.array([1]), reward.reach)
     return before

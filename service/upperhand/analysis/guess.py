@@ -77,8 +77,8 @@ def _posterior(
     weight = (contrast.weight if contrast.weight[anchor] else contrast.weight / contrast.worth)[
         runners
     ]
-    doubt = (contrast.less + contrast.more)[runners] / 2
-    noise = ratio(variance * weight + scale.hidden[runners], weight**2) + doubt**2
+    bias = (contrast.less + contrast.more)[runners] / 2
+    noise = ratio(variance * weight + scale.hidden[runners], weight**2) + bias**2
 
     # Every gap shares the anchor's own noise, which is taken out of each and given to the anchor.
     own = min(variance / max(pulls[anchor], 1), 0.9 * noise[met].min(initial=np.inf))

@@ -8,7 +8,7 @@ from upperhand.analysis import confidence
 from upperhand.analysis.arrays import Flags
 from upperhand.analysis.comparer import Comparer
 from upperhand.analysis.contrast import combine
-from upperhand.analysis.outcome import Outcome, metric_of
+from upperhand.analysis.outcome import Outcome
 from upperhand.analysis.scale import Scale
 from upperhand.model.definition import Metric
 from upperhand.model.evidence import Floats
@@ -36,7 +36,7 @@ def measure(comparer: Comparer) -> list[Measured]:
     tests = sum(bool(metric.guardrail) for metric in listed) * (len(experiment.arms) - 1)
     found = []
     for metric in listed:
-        outcome = metric_of(metric)
+        outcome = Outcome.of(metric)
         by_group, comparison = comparer.on_metric(ids[metric.event])
         moments = by_group.sum(axis=1)
         scale = Scale.of(moments, outcome.reach)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from upperhand.model.definition import Metric
+from upperhand.model.definition import Metric, RewardSettings
 from upperhand.model.evidence import (
     GAIN,
     PULLS,
@@ -15,7 +15,6 @@ from upperhand.model.evidence import (
     WEIGHTS,
     Floats,
 )
-from upperhand.model.experiment import Experiment
 
 Reach = tuple[float, float]  # the least and the greatest gain
 
@@ -27,6 +26,12 @@ class Outcome:
     default: float
     reach: Reach
     sampled: bool = False  # whether a decision without a value says nothing
+
+    @classmethod
+    def of(cls, settings: RewardSettings | Metric) -> "Outcome":
+        default = settings.unrewarded
+        sampled = isinstance(settings, RewardSettings) and settings.sampled
+        return cls(default, (settings.min - default, settings.max - default), sampled)
 
     def moments(self, counts: Floats) -> Floats:
         """Pulls, gain and squared gain, on the first axis."""
@@ -41,14 +46,10 @@ class Outcome:
         """The sum of the values that were reported."""
         return float(counts[GAIN] + self.default * counts[REWARDS])
 
+    def mean(self, counts: Floats) -> float | None:
+        counted = counts[REWARDS if self.sampled else PULLS]
+        return float(self.default + counts[GAIN] / counted) if counted else None
 
-def metric_of(metric: Metric) -> Outcome:
-    return Outcome(
-        metric.unrewarded, (metric.min - metric.unrewarded, metric.max - metric.unrewarded)
-    )
-
-
-def reward_of(experiment: Experiment) -> Outcome:
-    reward = experiment.definition.reward
-    default = reward.unrewarded
-    return Outcome(default, (reward.min - default, reward.max - default), reward.sampled)
+    def is_binary(self, counts: Floats) -> bool:
+        """Whether every value so far was 0 or 1."""
+        return bool(self.default == 0 and self.reach == (0, 1) and counts[GAIN] == counts[SQUARES])

@@ -12,7 +12,7 @@ from upperhand.analysis.metrics import Measured
 from upperhand.analysis.outcome import Outcome
 from upperhand.analysis.scale import Scale
 from upperhand.analysis.verdict import verdict
-from upperhand.model.evidence import GAIN, PULLS, REWARDS, SQUARES, Evidence, Floats, Loss, Pool
+from upperhand.model.evidence import PULLS, REWARDS, Evidence, Floats, Loss, Pool
 from upperhand.model.results import (
     ArmResult,
     Estimate,
@@ -56,9 +56,7 @@ def results(evidence: Evidence) -> Results:
         settled_pulls=_settled_pulls(found),
         mean=overall.mean,
         reward_sum=reward.total(counts),
-        binary=bool(
-            reward.default == 0 and reward.reach == (0, 1) and counts[GAIN] == counts[SQUARES]
-        ),
+        binary=reward.is_binary(counts),
         gain=_estimate(gain(comparer, scale, evidence.totals[Pool.POLICY])),
         arms=_arms(found, scale, recent),
         periods=breakdowns.periods(found, scale),
@@ -192,9 +190,7 @@ def _recent_shares(found: Findings) -> Floats:
 
 
 def _tally(counts: Floats, outcome: Outcome) -> Tally:
-    counted, gain, _ = outcome.moments(counts).tolist()
-    mean = outcome.default + gain / counted if counted else None
-    return Tally(int(counts[PULLS]), int(counts[REWARDS]), mean)
+    return Tally(int(counts[PULLS]), int(counts[REWARDS]), outcome.mean(counts))
 
 
 def _estimate(values: Floats) -> Estimate | None:

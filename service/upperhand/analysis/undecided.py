@@ -4,7 +4,6 @@ import numpy as np
 
 from upperhand.analysis.findings import Findings
 from upperhand.analysis.winner import Race
-from upperhand.analysis.wording import named
 from upperhand.model.evidence import PULLS, SQUARES, Floats, Ints, Pool
 from upperhand.model.results import Verdict
 
@@ -24,7 +23,7 @@ def undecided(found: Findings, recent: Floats) -> Verdict:
     unbeaten, pulls = race.unbeaten, found.comparer.by_column(totals[Pool.POLICY])[:, PULLS]
 
     if unserved := [arm for arm in (race.leader, *unbeaten) if not pulls[arm]]:
-        summary = f"No winner yet: no visitor has been given {named(found, *unserved)}."
+        summary = f"No winner yet: no visitor has been given {found.named(*unserved)}."
         check = "Send more traffic, and check that `eligible` does not always leave an arm out."
         return Verdict("not_compared", summary, [check if pulls.sum() > _FEW else _MORE])
     if not totals[Pool.POLICY, :, SQUARES].any():
@@ -35,7 +34,7 @@ def undecided(found: Findings, recent: Floats) -> Verdict:
     # The best guess distrusts a lead on little traffic, so it may prefer another arm.
     leader = found.leader or race.leader
     rivals = unbeaten if leader == race.leader else np.array([race.leader])
-    ours, theirs = named(found, leader), named(found, *rivals)
+    ours, theirs = found.named(leader), found.named(*rivals)
     even = 1 / len(found.comparer.enabled)
     starved = (recent < _STARVED * even) & (pulls < pulls[race.leader] / 2)
     if leader == race.leader and starved[rivals].all() and definition.floor < _FLOOR:
@@ -52,7 +51,7 @@ def undecided(found: Findings, recent: Floats) -> Verdict:
     elif found.guess and found.guess.chance_best[leader] > _LIKELY:
         advice = [f"{_MORE} {ours} is likely the best, but on too little to prove it."]
     else:
-        pair = named(found, leader, rivals[0])
+        pair = found.named(leader, rivals[0])
         advice = [f"{_MORE} The gap between {pair} is not yet clear, and they may be equal."]
     if definition.floor < _FLOOR and definition.chosen_policy.starves:
         advice.append(_STARVES)
@@ -81,7 +80,7 @@ def _not_compared(found: Findings, apart: Ints, pulls: float) -> Verdict:
         advice = (
             "Arms are compared only within a period. If traffic is thin, raise `period_seconds`."
         )
-    leader, others = named(found, race.leader), named(found, *apart)
+    leader, others = found.named(race.leader), found.named(*apart)
     summary = f"No winner yet: {leader} has never been served beside {others}."
     return Verdict("not_compared", summary, [advice])
 

@@ -7,22 +7,22 @@ from upperhand.analysis.findings import Findings
 from upperhand.analysis.uncounted import Dropped
 from upperhand.analysis.undecided import undecided
 from upperhand.analysis.winner import Race
-from upperhand.analysis.wording import duration, named
-from upperhand.model.evidence import PULLS, SQUARES, Floats, Loss, Pool
+from upperhand.model.evidence import PULLS, REWARDS, SQUARES, Floats, Loss, Pool
 from upperhand.model.results import Verdict
+from upperhand.model.text import duration, plural
 
 _LOSSES = {
-    Loss.LATE: ("came too late", "If they should count, lengthen `reward.window_seconds`."),
+    Loss.LATE: ("refused as late", "If they should count, lengthen `reward.window_seconds`."),
     Loss.OUT_OF_RANGE: (
-        "were refused as out of range",
+        "refused as out of range",
         "If they are real, widen `reward.min` and `reward.max`.",
     ),
     Loss.CAPPED: (
-        "were capped to the range",
+        "capped to the range",
         "If a decision can earn that much, widen `reward.min` and `reward.max`.",
     ),
     Loss.REPEATED: (
-        "were dropped as repeats",
+        "dropped as repeats",
         "If they are separate outcomes, such as a second order, send each with an `event_id`.",
     ),
 }
@@ -41,7 +41,7 @@ def verdict(found: Findings, recent: Floats) -> Verdict:
     elif found.returning_rival:
         result = _returning(found, found.returning_rival)
     elif found.personalising_pays:
-        best = named(found, so_far.leader)
+        best = found.named(so_far.leader)
         summary = f"Personalising earns more than {best}, the best single arm."
         result = Verdict("personalised", summary, ["Keep it running: a pin would lose reward."])
     elif settled.segments_differ:
@@ -56,10 +56,10 @@ def verdict(found: Findings, recent: Floats) -> Verdict:
     elif so_far.won or so_far.segments_differ:
         result = _provisional(found)
     elif len(found.runners) == 1 and any(each.tripped.any() for each in found.metrics):
-        summary = f"No winner: only {named(found, so_far.leader)} is within the guardrails."
+        summary = f"No winner: only {found.named(so_far.leader)} is within the guardrails."
         result = Verdict("guardrail", summary, ["Keep it, or add another arm to test."])
     elif len(experiment.enabled) == 1:
-        summary = f"Only {named(found, so_far.leader)} is served, so nothing can be compared."
+        summary = f"Only {found.named(so_far.leader)} is served, so nothing can be compared."
         result = Verdict("one_arm", summary, ["Add or enable another arm."])
     else:
         result = undecided(found, recent)
@@ -71,17 +71,15 @@ def verdict(found: Findings, recent: Floats) -> Verdict:
 
 def _won(found: Findings, recent: Floats) -> Verdict:
     race, so_far, experiment = found.settled, found.so_far, found.evidence.experiment
-    name = named(found, race.leader)
-    beaten = (
-        named(found, *race.rivals) if len(race.rivals) < 3 else "every other arm in the running"
-    )
+    name = found.named(race.leader)
+    beaten = found.named(*race.rivals) if len(race.rivals) < 3 else "every other arm in the running"
     if so_far.won and so_far.leader != race.leader:
-        newer = named(found, so_far.leader)
+        newer = found.named(so_far.leader)
         advice = f"{newer} is ahead once open reward windows are counted. Let them close first."
     elif so_far.segments_differ:
         advice = "Segments differ once open reward windows are counted. Let them close first."
     elif experiment.definition.half_life_seconds and recent[race.leader] < recent.max() * _MOVED_ON:
-        newer = named(found, 1 + int(recent[1:].argmax()))
+        newer = found.named(1 + int(recent[1:].argmax()))
         advice = f"That is over all time. Lately the policy prefers {newer}: reset to test anew."
     elif experiment.pinned == found.comparer.names[race.leader]:
         advice = f"Everyone gets {name} now. You may build it in."
@@ -93,7 +91,7 @@ def _won(found: Findings, recent: Floats) -> Verdict:
     against = confidence.proof(race.contrast.mirrored, race.scale) >= race.needed
     against[[0, *found.comparer.enabled]] = False
     if len(better := np.flatnonzero(against)):
-        result.advice.append(f"{named(found, *better)}, no longer served, did better still.")
+        result.advice.append(f"{found.named(*better)}, no longer served, did better still.")
     return result
 
 
@@ -101,7 +99,7 @@ def _segments_differ(found: Findings) -> Verdict:
     race = found.settled
     advice = ["Keep it running, or build each segment's winner in: one arm for all loses reward."]
     if race.won:
-        advice.append(f"If everyone must get one arm, {named(found, race.leader)} earns most.")
+        advice.append(f"If everyone must get one arm, {found.named(race.leader)} earns most.")
     return Verdict("segments_differ", f"Segments differ: {_by_segment(found, race)}.", advice)
 
 
@@ -111,13 +109,13 @@ def _by_segment(found: Findings, race: Race) -> str:
     places = {arm: f"for {names[at]}" for at, arm in reversed(race.segment_winners.items())}
     if race.won:
         places.setdefault(race.leader, "overall")
-    parts = [f"{named(found, arm)} is best {where}" for arm, where in sorted(places.items())]
+    parts = [f"{found.named(arm)} is best {where}" for arm, where in sorted(places.items())]
     return ", and ".join(parts[:_SEGMENTS_NAMED])
 
 
 def _provisional(found: Findings) -> Verdict:
     race, window = found.so_far, found.evidence.experiment.definition.reward.window_seconds
-    summary = f"{named(found, race.leader)} is clearly ahead, but rewards can still arrive."
+    summary = f"{found.named(race.leader)} is clearly ahead, but rewards can still arrive."
     advice = [
         f"Wait for the reward window ({duration(window)}) to close: an arm that converts sooner "
         "is not a better arm.",
@@ -131,10 +129,11 @@ def _provisional(found: Findings) -> Verdict:
 
 def _dropped(found: Findings, dropped: Dropped) -> Verdict:
     what, remedy = _LOSSES[dropped.cause]
+    were, them = ("was", "it") if dropped.count == 1 else ("were", "them")
     return Verdict(
         "rewards_dropped",
-        f"No winner: {dropped.count:,} rewards {what}, and with them "
-        f"{named(found, dropped.rival)} could be ahead.",
+        f"No winner: {plural(dropped.count, 'reward')} {were} {what}, and with {them} "
+        f"{found.named(dropped.rival)} could be ahead.",
         [remedy, "Then reset the experiment, since what was dropped cannot be counted now."],
     )
 
@@ -143,7 +142,7 @@ def _returning(found: Findings, rival: int) -> Verdict:
     return Verdict(
         "returning_differ",
         "No winner: the comparison covers each user's first reward window, and after it "
-        f"{named(found, rival)} earned clearly more from returning users.",
+        f"{found.named(rival)} earned clearly more from returning users.",
         ["Lengthen `reward.window_seconds` to cover the time that users take to convert."],
     )
 
@@ -152,7 +151,7 @@ def _cautions(found: Findings, result: Verdict) -> list[str]:
     evidence, notes = found.evidence, []
     for each in found.metrics:
         if len(tripped := np.flatnonzero(each.tripped)):
-            arms, event = named(found, *tripped), each.metric.event
+            arms, event = found.named(*tripped), each.metric.event
             notes.append(f"{arms} cannot win: proven worse than the control on “{event}”.")
     state, ending = evidence.experiment.state, evidence.experiment.finished
     if ending and not ending.proven and not found.settled.won:
@@ -163,10 +162,8 @@ def _cautions(found: Findings, result: Verdict) -> list[str]:
         notes.append(
             "This covers each user's first reward window. Returning users are tallied apart."
         )
-    if not found.dropped:
-        if late := evidence.refused_late.sum():
-            notes.append(f"Rewards refused as late: {late:,}. {_LOSSES[Loss.LATE][1]}")
-        if outside := evidence.refused_out_of_range.sum():
-            remedy = _LOSSES[Loss.OUT_OF_RANGE][1]
-            notes.append(f"Rewards refused as out of range: {outside:,}. {remedy}")
+    for cause in () if found.dropped else (Loss.LATE, Loss.OUT_OF_RANGE):
+        if count := evidence.lost[cause, :, REWARDS].sum():
+            what, remedy = _LOSSES[cause]
+            notes.append(f"Rewards {what}: {count:,.0f}. {remedy}")
     return notes

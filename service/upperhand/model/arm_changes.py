@@ -7,9 +7,10 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from upperhand.model.arms import ArmChanges, ArmsChanged
+from upperhand.model.changes import Usage, update
 from upperhand.model.definition import MAX_ARMS, Arm, Definition
 from upperhand.model.errors import Refusal
-from upperhand.model.experiment import Experiment, Usage, update
+from upperhand.model.experiment import Experiment
 from upperhand.model.policy import Split
 
 _MOST_BYTES = 4 * 1024 * 1024  # of a definition, so that a PUT can always send it back
@@ -44,7 +45,7 @@ def without_expired(definition: Definition, now: datetime) -> Definition:
     return _with_arms(definition, kept)
 
 
-def tally(old: Definition, new: Definition) -> ArmsChanged:
+def count_changes(old: Definition, new: Definition) -> ArmsChanged:
     was, now = ({arm.name: arm for arm in each.listed} for each in (old, new))
     different = sum(arm != was[name] for name, arm in now.items() if name in was)
     return ArmsChanged(len(now), len(now.keys() - was), different, len(was.keys() - now))

@@ -126,11 +126,3 @@ class Evidence:
     pending: Ints  # by arm: the policy's decisions that have no reward and can still get one
     metric_totals: dict[int, Floats] = field(default_factory=dict)  # by metric id, as `totals`
     catalog: CatalogEvidence | None = None  # a catalog has no periods, and counts as one arm
-
-    @property
-    def refused_late(self) -> Ints:
-        return self.lost[Loss.LATE, :, REWARDS].astype(np.int64)
-
-    @property
-    def refused_out_of_range(self) -> Ints:
-        return self.lost[Loss.OUT_OF_RANGE, :, REWARDS].astype(np.int64)

@@ -81,7 +81,7 @@ class ArmResult(Struct):
     returning: Tally
 
 
-class ArmSlice(Struct):
+class ArmSlice(Struct, gc=False):
     """An arm's part of a period or a segment."""
 
     name: str

@@ -5,10 +5,11 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from upperhand.model.experiment import Change, Experiment, recorded
+from upperhand.model.changes import recorded
+from upperhand.model.experiment import Change, Experiment
 from upperhand.model.finish import Condition, Ending, Notice
 from upperhand.model.results import Results, Trip
-from upperhand.model.text import duration
+from upperhand.model.text import duration, plural
 
 
 def supervised(
@@ -66,7 +67,7 @@ def _finished(old: Experiment, results: Results, condition: Condition, now: date
     assert finish
     when = {
         "on_winner": "on a winner",
-        "after_decisions": f"after {finish.after_decisions or 0:,} decisions",
+        "after_decisions": f"after {plural(finish.after_decisions or 0, 'decision')}",
         "after_seconds": f"after {duration(finish.after_seconds or 0)}",
     }[condition]
     why = "the proven winner" if proven else "the unproven leader"

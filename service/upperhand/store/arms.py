@@ -11,10 +11,10 @@ from upperhand.model import arm_changes
 from upperhand.model.arms import ArmChanges, ArmPage, ArmQuery, ArmsChanged, ListedArm
 from upperhand.model.definition import Arm
 from upperhand.model.errors import Refusal
-from upperhand.model.experiment import Experiment, Usage
+from upperhand.model.etags import check_etag
+from upperhand.model.experiment import Experiment
 from upperhand.model.keys import ACTOR
 from upperhand.model.reports import ArmStats
-from upperhand.model.tags import check_tag
 from upperhand.store import counts
 from upperhand.store.catalog import reports, rows
 from upperhand.store.catalog.catalogs import Catalogs
@@ -34,7 +34,7 @@ class Arms:
         self, name: str, changes: ArmChanges, if_match: Container[str] | None = None
     ) -> ArmsChanged:
         if (definition := self._experiments.load(name).definition).catalog:
-            check_tag(definition, if_match)
+            check_etag(definition, if_match)
             return self._catalogs.change(name, changes)
         with self._turn:
             return self._change_listed(name, changes, if_match)
@@ -70,13 +70,12 @@ class Arms:
         def edit(old: Experiment, head: Head) -> Experiment:
             if old.definition.catalog:
                 raise Refusal("conflict", "The experiment has just been replaced. Try again.")
-            check_tag(old.definition, if_match)
+            check_etag(old.definition, if_match)
             before.append(old.definition)
-            usage = Usage(head.decisions > 0, head.held_out > 0)
-            return arm_changes.changed(old, changes, usage, moment(self._backend.now() * 1000))
+            return arm_changes.changed(old, changes, head.usage, moment(self._backend.now() * 1000))
 
         new = self._experiments.change(name, edit)
-        return arm_changes.tally(before[-1], new.definition)
+        return arm_changes.count_changes(before[-1], new.definition)
 
     def _listed(self, compiled: Compiled, query: ArmQuery) -> Iterator[tuple[ListedArm, int]]:
         now = moment(self._backend.now() * 1000)

@@ -13,14 +13,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from upperhand.model import experiment as changes
+from upperhand.model import changes
 from upperhand.model.arm_changes import without_expired
 from upperhand.model.definition import NO_PAYLOAD, Definition
 from upperhand.model.differences import DryRun
 from upperhand.model.errors import Refusal, unknown_experiment
-from upperhand.model.experiment import Action, Experiment, Usage
+from upperhand.model.etags import check_etag
+from upperhand.model.experiment import Action, Experiment
 from upperhand.model.reports import Summary
-from upperhand.model.tags import check_tag
 from upperhand.store import layout, names, stored
 from upperhand.store.compiled import Compiled
 from upperhand.store.copies import AT_ONCE, Copies
@@ -50,6 +50,10 @@ class Head(Struct):
     period_ends: float
     folded: int
 
+    @property
+    def usage(self) -> changes.Usage:
+        return changes.Usage(self.decisions > 0, self.held_out > 0)
+
 
 class View(NamedTuple):
     """An experiment at one instant."""
@@ -58,6 +62,11 @@ class View(NamedTuple):
     head: Head
     scores: dict[int, float]  # by seat
     fields: list[bytes]
+
+    @property
+    def kept_from(self) -> float:
+        """The log may still hold decisions from before this time, which are past retention."""
+        return self.head.now - self.compiled.definition.kept_seconds * 1000
 
 
 def moment(milliseconds: float) -> datetime:
@@ -116,8 +125,8 @@ class Experiments(Copies):
         definition = without_expired(definition, moment(self._backend.now() * 1000))
 
         def edit(old: Experiment, head: Head) -> Experiment:
-            check_tag(old.definition, if_match)
-            return _updated(definition, old, head)
+            check_etag(old.definition, if_match)
+            return changes.update(old, definition, head.usage, moment(head.now))
 
         for _ in range(ATTEMPTS):
             try:
@@ -125,7 +134,7 @@ class Experiments(Copies):
             except Refusal as refusal:
                 if refusal.problem.code != "unknown_experiment":
                     raise
-            check_tag(None, if_match)
+            check_etag(None, if_match)
             new = changes.create(name, definition, datetime.now(UTC))
             if self._save(new, None, "keep"):
                 return new, True
@@ -141,7 +150,7 @@ class Experiments(Copies):
                 raise
             new = changes.create(name, definition, datetime.now(UTC))
             return DryRun("create", new.history[-1].detail)
-        new = _updated(definition, old, view.head)
+        new = changes.update(old, definition, view.head.usage, moment(view.head.now))
         return DryRun("none", "") if new is old else DryRun("update", new.history[-1].detail)
 
     def act(self, name: str, action: Action, arm: str = "") -> Experiment:
@@ -228,11 +237,6 @@ class Experiments(Copies):
         if set(new.definition.events) - set(was.definition.events if was else ()):
             time.sleep(TRUST_SECONDS)  # until every worker's /track must have seen this
         return True
-
-
-def _updated(definition: Definition, old: Experiment, head: Head) -> Experiment:
-    usage = Usage(head.decisions > 0, head.held_out > 0)
-    return changes.update(old, definition, usage, moment(head.now))
 
 
 def _inspect(compiled: Compiled, fields: Sequence[bytes] = (), scores: bool = False) -> Script:

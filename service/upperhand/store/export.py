@@ -43,7 +43,7 @@ def latest(backend: Backend, experiments: Experiments, name: str) -> list[Logged
     """The newest decisions that fit a small budget, in no order."""
     experiment, view = experiments.whole_view(name)
     compiled, head = view.compiled, view.head
-    rows = Rows(backend, experiment, compiled, head.now - compiled.definition.kept_seconds * 1000)
+    rows = Rows(backend, experiment, compiled, view.kept_from)
     found: list[LoggedDecision] = []
     size = 0
     for past in range(head.next, max(head.first, head.next - _LATEST), -_LATEST_AT_ONCE):
@@ -60,7 +60,7 @@ def _pages(
     backend: Backend, experiments: Experiments, experiment: Experiment, view: View
 ) -> Iterator[list[LoggedDecision]]:
     compiled, head = view.compiled, view.head
-    rows = Rows(backend, experiment, compiled, head.now - compiled.definition.kept_seconds * 1000)
+    rows = Rows(backend, experiment, compiled, view.kept_from)
     yield from map(rows.of, read_log(backend, compiled, head.first, head.next, SHOWN))
     after = experiments.view(compiled.name)
     if (after.head.base, after.compiled.state.salt) != (head.base, experiment.salt):

@@ -16,12 +16,11 @@ class Extent(NamedTuple):
 def extent(store: Store, name: str) -> Extent:
     view = store.experiments.view(name)
     compiled, head = view.compiled, view.head
-    kept_from = head.now - compiled.definition.kept_seconds * 1000
 
     def is_kept(number: int) -> bool:
         (page,) = read_log(store.backend, compiled, number, number + 1)
-        return bool((integers(page.records["time"]) >= kept_from).any())
+        return bool((integers(page.records["time"]) >= view.kept_from).any())
 
-    # The log is in time order, and may still hold decisions that are past their retention.
+    # The log is in time order.
     numbers = range(head.first, head.next)
     return Extent(head.decisions, len(numbers) - bisect_left(numbers, True, key=is_kept))

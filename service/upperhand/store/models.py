@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _FRESH = 0.05  # seconds for which a copy is used without asking Redis
 _UNUSED = 600  # seconds after which a copy is dropped
+_SWEEP = 10  # seconds between looks for those, so that a select does not pay for every copy
 # `model` is large and changes seldom. `means` is the small part of it that each reward moves.
 _MODEL, _MEANS, _TUNING = "model", "model_means", "model_tuning"
 _STAMPS = {_MODEL: "model_stamp", _MEANS: "model_means_stamp"}
@@ -51,13 +52,14 @@ class Models:
     def __init__(self, backend: Backend) -> None:
         self._backend, self._token = backend, secrets.token_hex(8)
         self._copies: dict[str, _Copy] = {}
+        self._swept_at = monotonic()
         self.on_use: Callable[[str], object] = lambda name: None
 
     def get(self, compiled: Compiled) -> Model | None:
         """The model as it was a moment ago. It never fails: an older copy will do."""
         copy, now = self._copies.get(compiled.name) or _Copy(), monotonic()
         if now > copy.checked_at + _FRESH or copy.version != compiled.version:
-            self._copies = {n: c for n, c in self._copies.items() if now < c.checked_at + _UNUSED}
+            self._drop_unused(now)
             self._copies[compiled.name], copy.version = copy, compiled.version
             self.on_use(compiled.name)
             try:
@@ -98,6 +100,11 @@ class Models:
         """Frees all that training has stored, if there is any."""
         if self._backend.call("HEXISTS", compiled.key, "trainer"):
             self._step(compiled, "close", _MODEL, _MEANS, _TUNING, *_STAMPS.values())
+
+    def _drop_unused(self, now: float) -> None:
+        if now > self._swept_at + _SWEEP:
+            self._copies = {n: c for n, c in self._copies.items() if now < c.checked_at + _UNUSED}
+            self._swept_at = now
 
     def _step(self, compiled: Compiled, step: str, *arguments: Any) -> Any:
         head = compiled.version, self._token, step

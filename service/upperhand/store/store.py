@@ -9,9 +9,7 @@ from typing import TypeVar
 from upperhand.model.definition import Definition
 from upperhand.model.evidence import Evidence
 from upperhand.model.experiment import Experiment
-from upperhand.model.groups import Groups
 from upperhand.model.reports import LoggedDecision, Stats
-from upperhand.policies.contextual.groups import describe
 from upperhand.store import counts, export, layout
 from upperhand.store.aliases import Aliases
 from upperhand.store.arms import Arms
@@ -86,15 +84,11 @@ class Store:
     def decisions(self, name: str) -> Iterator[list[LoggedDecision]]:
         return export.decisions(self.backend, self.experiments, name)
 
-    def groups(self, name: str) -> Groups:
-        """Which kinds of visitor have lately got which arm."""
+    def analyse_latest(self, name: str, compute: Callable[[list[LoggedDecision]], T]) -> T:
+        """As `analyse`, on the newest few thousand decisions."""
         rows = export.latest(self.backend, self.experiments, name)
-        shown = [row for row in rows if row.pool == "policy" and (row.position or 1) == 1]
-        contexts = [
-            ({"segment": row.segment} if row.segment else {}) | (row.context or {}) for row in shown
-        ]
         with self._analysing:
-            return aside(describe, contexts, [row.arm for row in shown])
+            return aside(compute, rows)
 
     def check_writable(self) -> None:
         """One shard is enough: taking the service out of rotation would harm the others."""

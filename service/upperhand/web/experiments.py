@@ -5,15 +5,16 @@ from typing import get_args
 from flask import Blueprint, Response, request
 from werkzeug.datastructures import ETags
 
+from upperhand.analysis.groups import visitor_groups
 from upperhand.analysis.results import results
 from upperhand.model.arms import ArmChanges, ArmQuery
 from upperhand.model.calls import ArmChoice, NoFields
 from upperhand.model.definition import Definition
+from upperhand.model.etags import etag_of
 from upperhand.model.experiment import ARM_ACTIONS, Action
 from upperhand.model.keys import Permission
 from upperhand.model.parsing import parse
 from upperhand.model.reports import Listing
-from upperhand.model.tags import tag_of
 from upperhand.store.store import Store
 from upperhand.web.access import allow, caller
 from upperhand.web.bodies import BULK_LIMIT, no_content, read_body, reply
@@ -31,7 +32,7 @@ def _if_match() -> ETags | None:
 
 def _tagged(definition: Definition, status: int = 200) -> Response:
     response = reply(definition, status)
-    response.headers["ETag"] = f'"{tag_of(definition)}"'
+    response.headers["ETag"] = f'"{etag_of(definition)}"'
     return response
 
 
@@ -108,7 +109,7 @@ def blueprint(store: Store) -> Blueprint:
     @routes.get("/<name>/groups")
     @allow(Permission.READ)
     def groups(name: str) -> Response:
-        return reply(store.groups(name))
+        return reply(store.analyse_latest(name, visitor_groups))
 
     @routes.get("/<name>/decisions.<any(csv,jsonl):form>")
     @allow(Permission.OWN)

@@ -24,13 +24,11 @@ _WEIGHTS, _FEWEST_INPUTS, _MOST_INPUTS = 12_000, 24, 640
 # Landmarks are added as fast as the rewards can make use of them.
 _FIRST_LANDMARKS, _LANDMARKS_A_FREEDOM, _MOST_LANDMARKS = 64, 5, 448
 _TUNING_STEPS = 2
-# These three were tuned on the tables of docs/contextual.md.
+# These three were tuned on the tables of docs/regret.md.
 _LEAST_RELEVANCE, _RELEVANCE_POWER = 0.1, 0.8
 _NEGLECT = 0.2  # the bonus grows with this times the log of how far an arm is below an even share
 _RANDOM_SHARE = 0.005  # made at random, so that every arm's reward can be estimated afterwards
-_TESTED_SHARE = (
-    0.6  # a young fit overstates its effects, so only this share of them is put to the test
-)
+_TESTED_SHARE = 0.6  # of each effect, since a young fit overstates them
 _TINY, _LARGEST = 1e-30, 1e5  # keep gains within float32 when later ones dwarf the first
 _EFFECT = 0.25  # the variance of an effect worth finding, as a share of the square of the mean
 _POSITIONS = 128  # all that a row of the history can name

@@ -4,6 +4,7 @@ from typing import get_args
 
 from flask import Blueprint, Response, request
 
+from upperhand.analysis.groups import visitor_groups
 from upperhand.analysis.results import results
 from upperhand.model.errors import Refusal
 from upperhand.model.evidence import Evidence
@@ -64,7 +65,7 @@ def _add_views(routes: Blueprint, store: Store) -> None:
     @routes.get(f"{EXPERIMENT}/groups")
     @allow(Permission.READ, query=None)
     def groups(name: str) -> Response:
-        return part("experiment/groups", found=store.groups(name))
+        return part("experiment/groups", found=store.analyse_latest(name, visitor_groups))
 
     @routes.get(f"{EXPERIMENT}/code")
     @allow(Permission.READ, query=None)

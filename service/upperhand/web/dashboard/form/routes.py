@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 from flask import Blueprint, Response, request
 
-from upperhand.model import experiment as changes
+from upperhand.model import changes
 from upperhand.model.definition import Definition
 from upperhand.model.errors import Refusal
+from upperhand.model.etags import etag_of
 from upperhand.model.experiment import Experiment
 from upperhand.model.keys import Permission
-from upperhand.model.tags import tag_of
 from upperhand.model.text import NAME_PATTERN, NAME_RULE, TIME_UNITS
 from upperhand.store.extent import extent
 from upperhand.store.store import Store
@@ -32,7 +32,7 @@ def add(routes: Blueprint, store: Store) -> None:
     @allow(Permission.EDIT, query=None)
     def edit(name: str) -> Response:
         old = store.get(name)
-        inputs = document.filled(old.definition) | {"revision": tag_of(old.definition)}
+        inputs = document.filled(old.definition) | {"revision": etag_of(old.definition)}
         inputs["goal"] = "catalog" if old.definition.catalog else ""
         return _form(old, inputs, {})
 
@@ -63,7 +63,7 @@ def add(routes: Blueprint, store: Store) -> None:
             # Saving what is already there, as a repeated click does, overwrites nothing.
             if definition != old.definition:
                 _refuse_unseen_change(old, request.form.get("revision"))
-                store.put(name, definition, {tag_of(old.definition)})
+                store.put(name, definition, {etag_of(old.definition)})
         except Refusal as refusal:
             if refusal.problem.code == "precondition_failed":  # changed at that very moment
                 _refuse_unseen_change(store.get(name), None)
@@ -90,7 +90,7 @@ def _refuse_taken_name(store: Store, name: str, definition: Definition) -> None:
 
 
 def _refuse_unseen_change(old: Experiment, seen: str | None) -> None:
-    if seen != (now := tag_of(old.definition)):
+    if seen != (now := etag_of(old.definition)):
         latest = old.history[-1]
         raise FormRefusal(
             "conflict",

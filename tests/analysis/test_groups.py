@@ -1,6 +1,6 @@
 import numpy as np
 
-from upperhand.policies.contextual.groups import describe
+from upperhand.analysis.groups import describe
 
 
 def visitors(count=2000):

@@ -11,6 +11,7 @@ import numpy as np
 
 from upperhand.model.features import Features
 from upperhand.model.groups import ArmShare, Group, Groups
+from upperhand.model.reports import LoggedDecision
 from upperhand.policies.arrays import Floats
 from upperhand.policies.encoder import Column, fit_encoder
 
@@ -28,6 +29,15 @@ class _Test(NamedTuple):
     if_passed: str
     if_failed: str
     subject: str = ""  # of two tests with one subject and outcome, the later makes the first idle
+
+
+def visitor_groups(latest: Sequence[LoggedDecision]) -> Groups:
+    """Of the policy's selects, and the top slots of its rankings."""
+    shown = [row for row in latest if row.pool == "policy" and (row.position or 1) == 1]
+    contexts = [
+        ({"segment": row.segment} if row.segment else {}) | (row.context or {}) for row in shown
+    ]
+    return describe(contexts, [row.arm for row in shown])
 
 
 def describe(contexts: Sequence[Features], arms: Sequence[str]) -> Groups:
@@ -50,8 +60,8 @@ def describe(contexts: Sequence[Features], arms: Sequence[str]) -> Groups:
         yield from leaves(members & test.passed, [*path, (test, True)])
         yield from leaves(members & ~test.passed, [*path, (test, False)])
 
-    groups = leaves(np.ones(len(arms), bool), [])
-    return Groups(len(arms), sorted(groups, key=lambda group: -group.share))
+    found = leaves(np.ones(len(arms), bool), [])
+    return Groups(len(arms), sorted(found, key=lambda group: -group.share))
 
 
 def _best_split(passed: Floats, served: Floats, members: np.ndarray) -> int | None:
