@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks import harness
 from upperhand.simulation import Bernoulli, World, simulate
 from upperhand.simulation.catalog import play_catalog
-from upperhand.simulation.catalog_world import CatalogWorld, Stock
+from upperhand.simulation.catalog_world import CatalogWorld, Inventory
 
 WORLDS = {
     "topics": CatalogWorld(),
@@ -23,11 +23,11 @@ WORLDS = {
 
 def auto_share(world, seed):
     """The same items as listed arms under `auto`, which needs a world without topics."""
-    stock = Stock(world, seed)
-    rates = [float(stock.chances(0, [item])[0]) for item in stock.live]
+    inventory = Inventory(world, seed)
+    rates = [float(inventory.chances(0, [item])[0]) for item in inventory.live]
     listed = World([*map(Bernoulli, rates)], steps=world.pages, slots=world.slots)
     (outcome,) = simulate(listed, ["auto"], runs=1, seed=seed)
-    return 1 - outcome.regret / (world.pages * stock.yardsticks(0)[0])
+    return 1 - outcome.regret / (world.pages * inventory.baselines(0)[0])
 
 
 def spread(values, form):

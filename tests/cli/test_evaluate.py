@@ -70,3 +70,9 @@ def test_a_strangers_file_is_led_to_a_table_and_a_plot(upperhand):
         ("always", "B", "better"),
     ]
     assert Path("ab.png").stat().st_size > 10_000
+
+
+def test_one_of_a_thing_is_singular(upperhand):
+    Path("log.csv").write_text("arm,reward,probability\na,1,0.5\na,,0.5\n")
+    said = upperhand("evaluate", "log.csv", "--unrewarded", "skip").stdout
+    assert said.startswith("log.csv: 1 decision, 1 arm\nLeft out 1 row with no reward.")

@@ -192,3 +192,10 @@ def test_a_browser_keeps_only_this_releases_scripts(visitor):
     script = re.search(r'src="\.(.*main\.js)"', visitor.get("/").text)[1]
     assert visitor.get(script).cache_control.max_age > 86400
     assert visitor.get("/dashboard/static/older/main.js").cache_control.no_cache
+
+
+def test_the_list_counts_a_catalogs_items_and_an_experiments_arms(local, visitor):
+    catalog, experiment = local.create([], catalog=True), local.create("A")
+    catalog.patch(["one", "two"])
+    assert "<b>2 items</b>" in visitor.get(f"/?q={catalog.name}").text
+    assert "<b>1 arm</b>" in visitor.get(f"/?q={experiment.name}").text

@@ -44,7 +44,7 @@ def test_probabilities_that_are_all_1_or_partly_missing_support_nothing(read):
     header = "time,arm,reward,probability"
     assert "Every probability is 1" in read(header, [(1, "a", 0, 1), (2, "b", 1, 1)]).fault
     rows = [("2027-01-03", "a", 1, 0.5), ("2027-01-01", "a", 0, ""), ("2027-01-02", "b", "", "25%")]
-    assert "1 of 3 rows have no probability" in read(header, rows).fault
+    assert "1 of 3 rows has no probability" in read(header, rows).fault
     log = read(header, rows, since=datetime(2027, 1, 2))
     assert (log.fault, [*log.probability], [*log.reward]) == (None, [0.25, 0.5], [0, 1])
     assert [*read(header, rows, unrewarded=None).reward] == [0, 1]

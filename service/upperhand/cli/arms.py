@@ -17,6 +17,7 @@ from upperhand.cli.terminal import Progress, figure, plain, say, say_json, say_t
 from upperhand.client import Client, UpperhandError
 from upperhand.model.arms import MAX_AT_ONCE, MAX_ITEMS
 from upperhand.model.definition import MAX_ARMS
+from upperhand.model.text import plural
 from upperhand.tables import Table, TableError
 
 _LISTED = 50  # arms in the table for people
@@ -75,7 +76,7 @@ def arms(
     changes = ", ".join(f"{done[what]:,} {what}" for what in ("added", "changed", "removed"))
     if reader.features:  # as a filter must spell them
         say(f"Features: {', '.join(column.name for column in reader.features)}")
-    return say(f"{name}: {changes}; {done['arms']:,} arm{'s' * (done['arms'] != 1)} in all")
+    return say(f"{name}: {changes}; {plural(done['arms'], 'arm')} in all")
 
 
 def _list(client: Client, name: str, as_json: bool) -> None:
@@ -108,7 +109,7 @@ def _make_room(
     if (total := len(listed) + len(others) * (not replace)) > limit:
         mend = "Remove some" if is_catalog else 'Create it with "catalog": true'
         raise click.ClickException(
-            f"That would make {total:,} arms, and {name} holds {limit:,}. {mend}.\n"
+            f"That would make {plural(total, 'arm')}, and {name} holds {limit:,}. {mend}.\n"
             "Nothing was changed."
         )
     return others if replace else []
@@ -137,7 +138,9 @@ def _send(
                 changed = client.change_arms(name, put=put or (), remove=remove or ())
             except UpperhandError:
                 if sent:
-                    click.echo(f"Stopped after {sent:,} arms. It is safe to run again.", err=True)
+                    click.echo(
+                        f"Stopped after {plural(sent, 'arm')}. It is safe to run again.", err=True
+                    )
                 raise
             done.update(added=changed.added, changed=changed.changed, removed=changed.removed)
             progress(sent := sent + len(put or ()), total)

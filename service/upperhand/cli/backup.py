@@ -12,6 +12,7 @@ import click
 from upperhand.cli import keyfile
 from upperhand.model.errors import Refusal
 from upperhand.model.keys import SettingsError
+from upperhand.model.text import plural
 from upperhand.server.private_redis import CAUSES, InUse, PrivateRedis
 from upperhand.store.backup import transfer
 from upperhand.store.redis.backend import Backend
@@ -82,4 +83,4 @@ def _copy(
         raise click.ClickException(str(error)) from None
     finally:
         private.stop()
-    return f"{count} experiment{'s' * (count != 1)}"
+    return plural(count, "experiment")

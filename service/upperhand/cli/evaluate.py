@@ -11,10 +11,11 @@ import msgspec
 import numpy as np
 
 from upperhand import evaluation
-from upperhand.cli.options import columns_option, plot_option
+from upperhand.cli.options import columns_option, plot_option, writing
 from upperhand.cli.remote import connected, json_option, service_options
 from upperhand.cli.terminal import Progress, figure, plain, say, say_json, say_table
 from upperhand.evaluation import Evaluation, EvaluationError, Log, PolicyValue
+from upperhand.model.text import plural
 
 _USUAL_POLICIES = ("uniform", "auto")
 _USUAL_ARMS = 8  # the busiest
@@ -88,17 +89,14 @@ def evaluate(
             found = evaluation.evaluate(log, policies, always, seed=seed, progress=progress)
     except EvaluationError as error:
         raise click.UsageError(plain(str(error))) from None
-    title = (
-        f"{experiment or Path(str(file)).name}: {len(log):,} decisions, {found.logged.arms:,} arms"
-    )
+    size = f"{plural(len(log), 'decision')}, {plural(found.logged.arms, 'arm')}"
+    title = f"{experiment or Path(str(file)).name}: {size}"
     say_json(msgspec.json.encode(found)) if as_json else _describe(title, found)
     if plot:
         from upperhand.evaluation.plot import plot as draw  # matplotlib is slow to load
 
-        try:
+        with writing(plot):
             draw(found, plot, title)
-        except OSError as error:
-            raise click.FileError(str(plot), error.strerror) from None
 
 
 def _read(

@@ -15,6 +15,7 @@ from upperhand.client import Client, UpperhandError
 from upperhand.client.admin import path_of
 from upperhand.model.differences import DryRun
 from upperhand.model.reports import Stats
+from upperhand.model.text import plural
 
 _name = click.argument("name")
 _arm = click.argument("arm")
@@ -87,7 +88,10 @@ def show(client: Client, name: str, as_json: bool, definition: bool) -> None:
         return
     results = client.results(name)
     if catalog := results.catalog:
-        say(f"{name}: {results.state}, {catalog.shown:,} of {catalog.items:,} items shown", "")
+        say(
+            f"{name}: {results.state}, {catalog.shown:,} of {plural(catalog.items, 'item')} shown",
+            "",
+        )
     else:
         say(_state(name, client.stats(name)), "")
     say_results(results)
@@ -201,7 +205,7 @@ def _ask(client: Client, verb: str, name: str, yes: bool) -> None:
     if yes:
         return
     pulls = client.stats(name).total_pulls
-    confirm(f"{verb} {name} at {client.url}, erasing {pulls:,} pulls for good?")
+    confirm(f"{verb} {name} at {client.url}, erasing {plural(pulls, 'pull')} for good?")
 
 
 def _tell(name: str, stats: Stats, as_json: bool) -> None:
@@ -212,6 +216,6 @@ def _state(name: str, stats: Stats) -> str:
     state = f"pinned to “{stats.pinned}”" if stats.pinned else stats.state
     state = f"finished, {state}" if stats.state == "finished" else state
     if stats.items is not UNSET:
-        return f"{name}: {state}, {stats.items:,} items"
+        return f"{name}: {state}, {plural(stats.items, 'item')}"
     enabled = sum(arm.enabled for arm in stats.arms)
-    return f"{name}: {state}, {enabled} of {len(stats.arms)} arms enabled"
+    return f"{name}: {state}, {enabled} of {plural(len(stats.arms), 'arm')} enabled"

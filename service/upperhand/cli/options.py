@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import tzinfo
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -38,6 +40,11 @@ def _plot(_: click.Context, __: click.Parameter, path: Path | None) -> Path | No
     if path and (path.suffix.lower() not in _PLOT_KINDS or not path.parent.is_dir()):
         kinds = ", ".join(_PLOT_KINDS)
         raise click.UsageError(f"--plot must be in a folder that exists, and end in one of {kinds}")
+    if path and not find_spec("matplotlib"):
+        raise click.ClickException(
+            "Plots need matplotlib, which the server image leaves out. "
+            "Run `pip install matplotlib`, or leave out --plot."
+        )
     return path
 
 
@@ -47,6 +54,15 @@ plot_option = click.option(
     callback=_plot,
     help="Draw the result in this PNG, SVG or PDF file.",
 )
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A failure to write `path` becomes a message."""
+    try:
+        yield
+    except OSError as error:
+        raise click.ClickException(plain(f"cannot write {path}: {error.strerror}")) from None
 
 
 def _zone(name: str) -> tzinfo:

@@ -9,8 +9,9 @@ import click
 
 from upperhand import simulation
 from upperhand.cli.catalog_worlds import catalog_options, simulate_catalog, wants_catalog
-from upperhand.cli.options import columns_option, given, plot_option, refuse_all_but
+from upperhand.cli.options import columns_option, given, plot_option, refuse_all_but, writing
 from upperhand.cli.terminal import Progress, plain, say_table
+from upperhand.model.text import plural
 from upperhand.simulation import Bernoulli, Outcome, SimulationError, World
 from upperhand.simulation.arms import parse_number
 from upperhand.simulation.delays import fixed_delay
@@ -157,10 +158,8 @@ def simulate(plot: Path | None, as_json: bool, **options: Any) -> None:
     if plot:
         from upperhand.simulation.plot import plot as draw  # matplotlib is slow to load
 
-        try:
+        with writing(plot):
             draw(outcomes, plot, title.splitlines()[0], facts.get("arms", ()))
-        except OSError as error:
-            raise click.ClickException(f"cannot write {plot}: {error.strerror}") from None
 
 
 def _play(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str, dict[str, Any]]:
@@ -173,7 +172,7 @@ def _play(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str, d
     outcomes = simulation.simulate(
         world, options["policies"], runs=runs, reward_range=(low, high), **shared
     )
-    title = f"{options['arms']}: {runs:,} run{'s' * (runs > 1)} of {world.steps:,} steps"
+    title = f"{options['arms']}: {plural(runs, 'run')} of {plural(world.steps, 'step')}"
     if not options["bounds"] and not isinstance(world.models[0], Bernoulli):
         title += f"\nRewards are declared as, and clipped to, {low:g} to {high:g}; see --range."
     return outcomes, title, {"steps": world.steps, "reward_range": [low, high]}
@@ -186,9 +185,7 @@ def _replay(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], str,
     )
     outcomes = simulation.simulate_each(worlds, options["policies"], **shared)
     steps, tests = sum(world.steps for world in worlds), len(worlds)
-    title = (
-        f"{tests:,} test{'s' * (tests > 1)}, {steps:,} impressions; regret is clicks lost a test"
-    )
+    title = f"{plural(tests, 'test')}, {plural(steps, 'impression')}; regret is clicks lost a test"
     return outcomes, title, {"tests": tests, "steps": steps}
 
 
@@ -203,7 +200,7 @@ def _labelled(options: dict[str, Any], **shared: Any) -> tuple[list[Outcome], st
     chosen["delay"] = fixed_delay(options["delay"])
     outcomes = simulation.simulate_labelled(table, policies, runs=runs, **chosen, **shared)
     steps, name = int(outcomes[0].steps[0]), plain(Path(options["labelled"]).name)
-    title = f"{name}, {len(table.arms)} arms: {runs:,} run{'s' * (runs > 1)} of {steps:,} steps"
+    title = f"{name}, {len(table.arms)} arms: {plural(runs, 'run')} of {plural(steps, 'step')}"
     return outcomes, title, {"steps": steps, "arms": table.arms}
 
 

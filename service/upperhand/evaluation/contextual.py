@@ -9,9 +9,10 @@ from collections.abc import Callable
 import msgspec
 import numpy as np
 
-from upperhand.evaluation.log import Ints, Log
+from upperhand.evaluation.log import Log
 from upperhand.evaluation.targets import Played
 from upperhand.model.policy import Rules
+from upperhand.policies.arrays import Ints
 from upperhand.policies.contextual.history import ROW
 from upperhand.policies.contextual.model import Model, choose
 from upperhand.policies.contextual.trainer import Trainer

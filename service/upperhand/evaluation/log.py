@@ -11,12 +11,9 @@ from typing import Any, Self
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from upperhand.analysis.weighting import Floats
 from upperhand.model.features import Features
-
-Ints = NDArray[np.integer[Any]]
+from upperhand.policies.arrays import Floats, Ints
 
 
 class EvaluationError(ValueError):

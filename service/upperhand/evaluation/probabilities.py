@@ -23,8 +23,8 @@ def with_logged_probabilities(log: Log) -> Log:
         )
     elif missing:
         fault = (
-            f"{missing:,} of {len(log):,} rows have no probability. Fill them in, or give --since "
-            "the time from which they were logged."
+            f"{missing:,} of {len(log):,} rows {'has' if missing == 1 else 'have'} no probability. "
+            "Fill them in, or give --since the time from which they were logged."
         )
     elif (log.probability == 1).all():
         fault = f"Every probability is 1, so no other choice ever had a chance. {EXPLORE}"

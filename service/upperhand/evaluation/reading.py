@@ -1,7 +1,7 @@
 """Reads a log from anyone's table, from Upperhand's export, or from a running experiment."""
 
 from array import array
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from math import inf, nan
@@ -13,12 +13,13 @@ import msgspec
 import numpy as np
 
 from upperhand.client import Client
-from upperhand.evaluation.log import Contexts, EvaluationError, Ints, Log
+from upperhand.evaluation.log import Contexts, EvaluationError, Log
 from upperhand.evaluation.probabilities import with_fixed_split, with_logged_probabilities
 from upperhand.model.features import Features, check_features
+from upperhand.model.text import plural
+from upperhand.policies.arrays import Ints
+from upperhand.simulation.progress import Progress
 from upperhand.tables import Column, Row, Table, TableError
-
-Progress = Callable[[int, int], None]
 
 REQUIRED = ("arm", "reward")
 OPTIONAL = ("probability", "time", "position", "segment", "user_id", "context")
@@ -77,7 +78,8 @@ def fetch_log(
     # A catalog lists no arms, and then all that it served count.
     enabled = [arm.name for arm in stats.arms if arm.enabled] or log.arms
     arms = list(dict.fromkeys([*log.arms, *enabled]))
-    retired = frozenset(at for at, name in enumerate(arms) if name not in set(enabled))
+    unused = set(arms).difference(enabled)
+    retired = frozenset(at for at, name in enumerate(arms) if name in unused)
     return replace(log, arms=arms, retired=retired, declared_range=(reward["min"], reward["max"]))
 
 
@@ -144,13 +146,14 @@ class _Reader:
             after = " from that time on" if self._since > -inf else ""
             raise TableError(f"{table.name} has no decision that a policy made{after}")
         if left_out:
-            notes.append(f"Left out {left_out:,} rows of the holdout and of returning users.")
+            notes.append(
+                f"Left out {plural(left_out, 'row')} of the holdout and of returning users."
+            )
         more: dict[str, Any] = {"contexts": contexts if any_context else None, "notes": notes}
         if position:
             slots = np.array(positions)
-            more["position"] = np.maximum(slots + (0 in slots), 0) * (
-                slots >= 0
-            )  # some count from 0
+            from_one = slots + (0 in slots)  # some count from 0
+            more["position"] = np.where(slots >= 0, from_one, 0)
             more["conditional"] = exported and bool(slots.max() > 0)
         if segment:
             more["segment"] = np.array(groups)
@@ -200,5 +203,5 @@ def _with_rewards(log: Log, unrewarded: float | None) -> Log:
     if empty.all() or log.conditional:
         kind = "a ranking needs all its slots" if log.conditional else "no row has a reward"
         raise EvaluationError(f"{kind}: say what a row without one is worth, as in --unrewarded 0")
-    log.notes.append(f"Left out {empty.sum():,} rows that have no reward.")
+    log.notes.append(f"Left out {plural(empty.sum(), 'row')} with no reward.")
     return log.take(np.flatnonzero(~empty))

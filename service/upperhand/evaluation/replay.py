@@ -11,10 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from upperhand.evaluation.contextual import personalise
-from upperhand.evaluation.log import EvaluationError, Ints, Log
+from upperhand.evaluation.log import EvaluationError, Log
 from upperhand.evaluation.stand_ins import Hindsight, Recent, StandIns
 from upperhand.evaluation.targets import Played
 from upperhand.model.policy import Contextual
+from upperhand.policies.arrays import Ints
 from upperhand.simulation import Bernoulli, Player, World
 from upperhand.simulation.setups import Setup
 

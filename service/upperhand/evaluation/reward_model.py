@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from upperhand.analysis.weighting import Floats
-from upperhand.evaluation.log import Ints, Log
+from upperhand.evaluation.log import Log
 from upperhand.evaluation.targets import Fixed, Target
+from upperhand.policies.arrays import Floats, Ints
 from upperhand.policies.encoder import fit_encoder
 
 _SAMPLE = 40_000  # rows to fit on; more would narrow an interval very little
@@ -42,9 +42,8 @@ class RewardModel:
         by_arm = np.split(
             np.argsort(arms), np.bincount(arms, minlength=len(log.arms)).cumsum()[:-1]
         )
-        self._coefficients = shared + _ridge(
-            features, left, half, by_arm
-        )  # by half, arm and column
+        # By half, arm and column.
+        self._coefficients = shared + _ridge(features, left, half, by_arm)
 
     def predict(self, targets: Sequence[Target], advance: Callable[[int], None]) -> Floats:
         """The reward of each row's logged arm, then of each target's choice for it."""

@@ -11,10 +11,10 @@ from random import Random
 
 import numpy as np
 
-from upperhand.analysis.weighting import Floats
-from upperhand.evaluation.log import Ints, Log
+from upperhand.evaluation.log import Log
 from upperhand.evaluation.probabilities import surprising
 from upperhand.evaluation.targets import even
+from upperhand.policies.arrays import Floats, Ints
 
 _RECENT = 0.9  # the last tenth of the rows so far, so that drift shows
 _STRETCHES = 20  # the log is cut in these, to compare weights and to look for changes
@@ -25,9 +25,8 @@ class StandIns:
 
     def __init__(self, log: Log, rng: np.random.Generator) -> None:
         self._slots, self._segments = int(log.position.max()) + 1, int(log.segment.max()) + 1
-        self._keys = (
-            log.arm.astype(int) * self._slots + log.position
-        ) * self._segments + log.segment
+        slot = log.arm.astype(int) * self._slots + log.position
+        self._keys = slot * self._segments + log.segment
         self._stretch = np.arange(len(log)) * _STRETCHES // len(log)
         self._weights = even(log).weights(log)  # they make an arm's rows look like all visitors
         self._log, self._rng = log, rng

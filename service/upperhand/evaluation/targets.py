@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from upperhand.analysis.weighting import Floats
-from upperhand.evaluation.log import Ints, Log
+from upperhand.evaluation.log import Log
+from upperhand.policies.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """Estimates each policy's mean reward on a log, or says why the log cannot."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from upperhand.analysis.weighting import Estimate, Floats, Sums, estimate
 from upperhand.evaluation import replay, targets
+from upperhand.evaluation.estimator import Estimate, Sums, estimate
 from upperhand.evaluation.log import EvaluationError, Log
 from upperhand.evaluation.probabilities import EXPLORE
 from upperhand.evaluation.report import Evaluation, Logged, PolicyValue
@@ -15,7 +14,10 @@ from upperhand.evaluation.reward_model import RewardModel
 from upperhand.evaluation.targets import Target
 from upperhand.model.errors import quoted
 from upperhand.model.policy import Split, Uniform
+from upperhand.model.text import plural
+from upperhand.policies.arrays import Floats
 from upperhand.simulation import SimulationError
+from upperhand.simulation.progress import Meter, Progress
 from upperhand.simulation.setups import Setup, parse_setup
 
 MIN_EFFECTIVE_ROWS = 30  # below this the interval's own width is a guess
@@ -34,25 +36,13 @@ class _Measured(NamedTuple):
     curve: Floats
 
 
-@dataclass
-class _Meter:
-    total: int
-    progress: Callable[[int, int], None] | None
-    done: int = 0
-
-    def advance(self, rows: int) -> None:
-        self.done += rows
-        if self.progress:
-            self.progress(min(self.done, self.total), self.total)
-
-
 def evaluate(
     log: Log,
     policies: Sequence[str] = (),
     always: Sequence[str] = (),
     *,
     seed: int = 0,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Evaluation:
     """The value of each policy, written as for the simulator, and then of each arm in `always`."""
     try:
@@ -68,7 +58,7 @@ def evaluate(
     passes = len(batches) + sum(
         replay.passes(log, each) for each in setups if _is_played(log, each)
     )
-    meter = _Meter(passes * len(log), progress)
+    meter = Meter(passes * len(log), progress)
     model = None
     for start in batches:
         supported = []
@@ -135,7 +125,7 @@ def _check_support(log: Log, weights: Floats, value: PolicyValue) -> None:
         )
     if sums.effective_rows < MIN_EFFECTIVE_ROWS:
         raise EvaluationError(
-            f"The log is worth only {sums.effective_rows:.0f} rows of it, and "
+            f"The log is worth only {plural(sums.effective_rows, 'row')} of it, and "
             f"{MIN_EFFECTIVE_ROWS} are needed. Log more traffic, or raise the floor."
         )
     if abs(weights.mean() - 1) > _MAX_WEIGHT_ERROR:

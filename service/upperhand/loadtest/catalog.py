@@ -13,7 +13,7 @@ from upperhand.client import Client, Decision, Problem, UpperhandError
 from upperhand.loadtest.driver import Latency, latency, remove
 from upperhand.model.arms import MAX_AT_ONCE
 from upperhand.simulation.catalog import CatalogRun
-from upperhand.simulation.catalog_world import CatalogWorld, Stock
+from upperhand.simulation.catalog_world import CatalogWorld, Inventory
 
 _SPAN = 2000  # pages between reports of progress
 
@@ -46,9 +46,11 @@ class _Sent(NamedTuple):
 
 class CatalogLoad:
     def __init__(self, client: Client, world: CatalogWorld, seed: int = 0) -> None:
-        self._client, self._world, self._stock = client, world, Stock(world, seed)
+        self._client, self._world, self._inventory = client, world, Inventory(world, seed)
         self._name, self._seed = f"load-{secrets.token_hex(6)}", seed
-        self._kinds = np.random.default_rng([seed, 2]).integers(self._stock.kinds, size=world.pages)
+        self._kinds = np.random.default_rng([seed, 2]).integers(
+            self._inventory.kinds, size=world.pages
+        )
         self._clicks = np.zeros((4, world.pages))
         self.run = CatalogRun(*self._clicks)
 
@@ -65,11 +67,11 @@ class CatalogLoad:
         self._client.put(name, catalog=True, policy=policy)
         threads = ThreadPoolExecutor(concurrency)
         try:
-            self._change(range(0), self._stock.live)
+            self._change(range(0), self._inventory.live)
             turns = range(0, world.pages, world.replace_every or world.pages)
             starts, started = sorted({*turns, *range(0, world.pages, _SPAN)}), monotonic()
             for start, end in zip(starts, [*starts[1:], world.pages], strict=True):
-                self._change(*self._stock.turn_over(start))
+                self._change(*self._inventory.turn_over(start))
                 batches = (range(at, min(at + batch, end)) for at in range(start, end, batch))
                 sent += threads.map(self._visit, batches)
                 progress(end)
@@ -85,20 +87,23 @@ class CatalogLoad:
         for at in range(0, max(len(gone), len(new)), MAX_AT_ONCE):
             some = slice(at, at + MAX_AT_ONCE)
             put = [
-                {"name": str(item), "features": self._stock.features(item)} for item in new[some]
+                {"name": str(item), "features": self._inventory.features(item)}
+                for item in new[some]
             ]
             self._client.change_arms(self._name, put=put, remove=map(str, gone[some]))
 
     def _visit(self, pages: range) -> _Sent:
-        stock, luck = self._stock, np.random.default_rng([self._seed, 4, pages.start])
-        call = {"experiment": self._name, "count": len(stock.seen)}
+        inventory, luck = self._inventory, np.random.default_rng([self._seed, 4, pages.start])
+        call = {"experiment": self._name, "count": len(inventory.seen)}
         started = monotonic()
-        rankings = self._rank([call | {"context": stock.context(k)} for k in self._kinds[pages]])
+        rankings = self._rank(
+            [call | {"context": inventory.context(k)} for k in self._kinds[pages]]
+        )
         seconds, clicked, pulls, fallbacks = monotonic() - started, [], 0, 0
         for page, ranking in zip(pages, rankings, strict=True):
             kind, counted = self._kinds[page], [each for each in ranking if each.decision_id]
-            chances = stock.chances(kind, [int(each.arm) for each in counted])
-            self._clicks[:, page] = chances.sum(), *stock.yardsticks(kind)
+            chances = inventory.chances(kind, [int(each.arm) for each in counted])
+            self._clicks[:, page] = chances.sum(), *inventory.baselines(kind)
             clicked += [counted[at] for at in np.flatnonzero(luck.random(len(counted)) < chances)]
             pulls, fallbacks = pulls + len(counted), fallbacks + (not counted)
         results = self._client.reward_batch({"decision_id": each.decision_id} for each in clicked)

@@ -12,9 +12,10 @@ import numpy as np
 from msgspec import Struct
 
 from upperhand.client import Client, UpperhandError
-from upperhand.loadtest.visitors import STAGES, Plan, Visitors
+from upperhand.loadtest.visitors import STAGES, LoadPlan, Visitors
 from upperhand.model.reports import Stats
-from upperhand.simulation.arms import Floats
+from upperhand.model.text import plural
+from upperhand.policies.arrays import Floats
 
 
 class Latency(Struct):
@@ -28,7 +29,7 @@ class Latency(Struct):
 
     def __str__(self) -> str:
         return (
-            f"{self.requests:,} requests; p50 {self.p50:.1f} ms, p90 {self.p90:.1f}, "
+            f"{plural(self.requests, 'request')}; p50 {self.p50:.1f} ms, p90 {self.p90:.1f}, "
             f"p99 {self.p99:.1f}, max {self.max:.1f}"
         )
 
@@ -43,7 +44,7 @@ class ArmLoad(Struct):
     reward_sum: float
 
 
-class Report(Struct):
+class LoadReport(Struct):
     """`regret` is over first visits. `differences` lists where the service's counts disagree."""
 
     experiment: str
@@ -66,12 +67,12 @@ class Report(Struct):
 
 def run(
     client: Client,
-    plan: Plan,
+    plan: LoadPlan,
     progress: Callable[[int], None],
     warn: Callable[[str], None],
     *,
     keep: bool = False,
-) -> tuple[Report, Floats]:
+) -> tuple[LoadReport, Floats]:
     """The report, and the pulls by stage and arm. Ctrl-C ends the run early, and still checks."""
     name = f"load-{secrets.token_hex(6)}"
     client.put(name, arms=plan.names, policy=plan.policy, reward=plan.reward)
@@ -87,7 +88,7 @@ def run(
     return report, pulls
 
 
-def gaps(plan: Plan) -> Floats:
+def gaps(plan: LoadPlan) -> Floats:
     """What a pull of each arm loses against the best."""
     means = np.array([arm.mean for arm in plan.arms])
     return np.asarray(means.max() - means)
@@ -102,7 +103,7 @@ def remove(client: Client, name: str, warn: Callable[[str], None]) -> None:
 
 
 def _drive(
-    client: Client, name: str, plan: Plan, progress: Callable[[int], None]
+    client: Client, name: str, plan: LoadPlan, progress: Callable[[int], None]
 ) -> tuple[list[Visitors], float]:
     stop, starts = Event(), range(0, plan.visitors, plan.batch)
     crowd = [
@@ -127,7 +128,7 @@ def _drive(
     return crowd, max(max(each.finished_at for each in crowd) - started, 1e-6)
 
 
-def _pulls(plan: Plan, crowd: Sequence[Visitors]) -> Floats:
+def _pulls(plan: LoadPlan, crowd: Sequence[Visitors]) -> Floats:
     pulls = np.zeros((STAGES, len(plan.arms)))
     columns = {name: at for at, name in enumerate(plan.names)}
     for each in crowd:
@@ -137,8 +138,13 @@ def _pulls(plan: Plan, crowd: Sequence[Visitors]) -> Floats:
 
 
 def _report(
-    name: str, plan: Plan, crowd: Sequence[Visitors], seconds: float, pulls: Floats, stats: Stats
-) -> Report:
+    name: str,
+    plan: LoadPlan,
+    crowd: Sequence[Visitors],
+    seconds: float,
+    pulls: Floats,
+    stats: Stats,
+) -> LoadReport:
     totals, visitors = pulls.sum(axis=0), sum(each.visits for each in crowd)
     arms = [
         ArmLoad(
@@ -152,8 +158,9 @@ def _report(
     ]
     differences = [*_differences(arms, stats, max(-plan.reward.min, plan.reward.max))]
     if unstuck := sum(each.unstuck for each in crowd):
-        differences.append(f"{unstuck:,} returning visitors did not get their first decision")
-    return Report(
+        who = plural(unstuck, "returning visitor")
+        differences.append(f"{who} did not get their first decision")
+    return LoadReport(
         experiment=name,
         kept=False,
         policy=plan.policy,

@@ -7,13 +7,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from upperhand.loadtest.driver import gaps
-from upperhand.loadtest.visitors import Plan
-from upperhand.simulation.arms import Floats
+from upperhand.loadtest.visitors import LoadPlan
+from upperhand.policies.arrays import Floats
 
 _NAMED = 8  # the rest of the arms share one band
 
 
-def plot(plan: Plan, pulls: Floats, path: Path) -> None:
+def plot(plan: LoadPlan, pulls: Floats, path: Path) -> None:
     """`pulls` is by stage and arm."""
     pulls = pulls[pulls.any(axis=1)]
     sizes, lost = pulls.sum(axis=1), gaps(plan)

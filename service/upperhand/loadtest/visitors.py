@@ -22,7 +22,7 @@ _RETRY_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Plan:
+class LoadPlan:
     arms: Sequence[Arm]
     visitors: int
     policy: str = "ucb1"
@@ -47,7 +47,9 @@ class Plan:
 class Visitors:
     """A failed call is repeated until it is answered, so the service's counts must be exact."""
 
-    def __init__(self, client: Client, experiment: str, plan: Plan, stop: Event, at: int) -> None:
+    def __init__(
+        self, client: Client, experiment: str, plan: LoadPlan, stop: Event, at: int
+    ) -> None:
         self._client, self._experiment, self._plan, self._stop = client, experiment, plan, stop
         self._random, self._default = random.Random(f"{plan.seed}/{at}"), plan.reward.unrewarded
         rng, bounds = np.random.default_rng([plan.seed, at]), reward_range(plan.arms)

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from upperhand.model.definition import MAX_ARMS
-
-Floats = NDArray[np.float64]
+from upperhand.policies.arrays import Floats
 
 _LARGEST = 1e12
 _TAIL = 5.0  # an unbounded arm's range reaches this many standard deviations
@@ -40,9 +38,9 @@ class Arm(ABC):
         """The same arm with `factor` times the mean."""
 
 
-def _check(what: str, value: float, low: float, high: float = _LARGEST) -> None:
-    if not low <= value <= high:
-        raise SimulationError(f"{what} must be from {low:g} to {high:g}, not {value:g}")
+def check_range(what: str, value: float | None, low: float, high: float = _LARGEST) -> None:
+    if value is not None and not low <= value <= high:
+        raise SimulationError(f"{what} must be from {low:,.10g} to {high:,.10g}, not {value:,.12g}")
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Bernoulli(Arm):
     rate: float
 
     def __post_init__(self) -> None:
-        _check("a Bernoulli rate", self.rate, 0, 1)
+        check_range("a Bernoulli rate", self.rate, 0, 1)
 
     @property
     def mean(self) -> float:
@@ -76,7 +74,7 @@ class Poisson(Arm):
     rate: float
 
     def __post_init__(self) -> None:
-        _check("a Poisson mean", self.rate, 0)
+        check_range("a Poisson mean", self.rate, 0)
 
     @property
     def mean(self) -> float:
@@ -101,8 +99,8 @@ class Normal(Arm):
     deviation: float = 1.0
 
     def __post_init__(self) -> None:
-        _check("a normal mean", self.centre, -_LARGEST)
-        _check("a standard deviation", self.deviation, 1e-9)
+        check_range("a normal mean", self.centre, -_LARGEST)
+        check_range("a standard deviation", self.deviation, 1e-9)
 
     @property
     def mean(self) -> float:
@@ -128,9 +126,9 @@ class Revenue(Arm):
     sigma: float = 1.0
 
     def __post_init__(self) -> None:
-        _check("a conversion rate", self.rate, 0, 1)
-        _check("a mean order", self.amount, 1e-9)
-        _check("an order's sigma", self.sigma, 0, 3)
+        check_range("a conversion rate", self.rate, 0, 1)
+        check_range("a mean order", self.amount, 1e-9)
+        check_range("an order's sigma", self.sigma, 0, 3)
 
     @property
     def mean(self) -> float:

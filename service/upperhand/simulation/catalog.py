@@ -17,7 +17,7 @@ from upperhand.policies.catalog.training import (
     Sample,
     train,
 )
-from upperhand.simulation.catalog_world import CatalogWorld, Stock
+from upperhand.simulation.catalog_world import CatalogWorld, Inventory
 
 _PAGE_SECONDS = 0.001
 
@@ -65,12 +65,12 @@ def play_catalog(
     progress: Callable[[int], None] = lambda pages: None,
 ) -> CatalogRun:
     """`policy` is contextual, auto or uniform, as in a catalog's definition."""
-    stock, items = Stock(world, seed), Items()
+    inventory, items = Inventory(world, seed), Items()
     luck, rng = np.random.default_rng([seed, 2]), np.random.default_rng([seed, 3])
     recommender, query = Recommender(items, rng), Query(len(world.slots))
     recommender.floor = floor
-    kinds = luck.integers(stock.kinds, size=world.pages).tolist()
-    contexts = [stock.context(kind) for kind in range(stock.kinds)]
+    kinds = luck.integers(inventory.kinds, size=world.pages).tolist()
+    contexts = [inventory.context(kind) for kind in range(inventory.kinds)]
     tastes = recommender.tastes(contexts)
     shown = np.zeros((world.pages, query.count), np.uint32)
     gains = np.zeros(shown.shape, np.float32)
@@ -81,10 +81,10 @@ def play_catalog(
     for page, kind in enumerate(kinds):
         if page % 1000 == 999:
             progress(page)
-        gone, new = stock.turn_over(page) if page else ((), stock.live)
+        gone, new = inventory.turn_over(page) if page else ((), inventory.live)
         if new:
             items.remove(gone)
-            items.put([Item(item, str(item), stock.features(item)) for item in new])
+            items.put([Item(item, str(item), inventory.features(item)) for item in new])
         if page >= next_fit and policy != "uniform":
             first = max(page - MAX_DECISIONS // query.count, 0)
             rankings, positions = np.indices((page - first, query.count)).reshape(2, -1)
@@ -93,18 +93,16 @@ def play_catalog(
             known = Known(items.index, items.row_of_id)
             sample = Sample(*decisions, logged.__getitem__)
             recommender.model = train(sample, known, rng, policy == "contextual")
-            tastes, next_fit = (
-                recommender.tastes(contexts),
-                page + round((page - first) * (GROWTH - 1)),
-            )
+            tastes = recommender.tastes(contexts)
+            next_fit = page + round((page - first) * (GROWTH - 1))
 
         recommender.refresh(page * _PAGE_SECONDS)
         even = policy == "uniform"
         slots = recommender.shuffle(query) if even else recommender.rank(query, tastes[kind])
         shown[page] = items.ids[slots.rows]
         _add(items, slots.rows, pulls=1, exposure=slots.exposures)
-        chances = stock.chances(kind, shown[page].tolist())
-        clicks[:, page] = chances.sum(), *stock.yardsticks(kind)
+        chances = inventory.chances(kind, shown[page].tolist())
+        clicks[:, page] = chances.sum(), *inventory.baselines(kind)
         clicked = np.flatnonzero(luck.random(query.count) < chances).tolist()
         pending += [(page, slot) for slot in clicked]
         while pending and pending[0][0] + world.delay <= page:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from upperhand.model.arms import MAX_ITEMS
 from upperhand.model.calls import MAX_RANK
 from upperhand.model.features import Features
 from upperhand.policies.arrays import Floats, Ints
-from upperhand.simulation.arms import SimulationError
+from upperhand.simulation.arms import SimulationError, check_range
 
-_MAX_ITEMS, _MAX_PAGES = 100_000, 2_000_000
+_MAX_PAGES = 2_000_000  # a run keeps every page in memory
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class CatalogWorld:
 
     def __post_init__(self) -> None:
         for name, value, low, high in [
-            ("the number of items", self.items, 1, _MAX_ITEMS),
+            ("the number of items", self.items, 1, MAX_ITEMS),
             ("steps", self.pages, 1, _MAX_PAGES),
             ("the number of topics", self.topics, 0, 100),
             ("the number of slots", len(self.slots), 1, min(self.items, MAX_RANK)),
@@ -40,13 +41,12 @@ class CatalogWorld:
             ("the share that is replaced", self.replace_share, 0, 1),
             ("delay", self.delay, 0, _MAX_PAGES),
         ]:
-            if value is not None and not low <= value <= high:
-                raise SimulationError(f"{name} must be from {low:,} to {high:,}, not {value:,}")
+            check_range(name, value, low, high)
         if list(self.slots) != sorted(self.slots, reverse=True) or not self.slots[0]:
             raise SimulationError("list the slots from the most seen to the least")
 
 
-class Stock:
+class Inventory:
     """One run's items. They are numbered from 1 as they arrive, and named for their numbers."""
 
     def __init__(self, world: CatalogWorld, seed: int) -> None:
@@ -80,7 +80,7 @@ class Stock:
         chances: Floats = rates * self.seen[: len(items)]
         return chances
 
-    def yardsticks(self, kind: int) -> tuple[float, float, float]:
+    def baselines(self, kind: int) -> tuple[float, float, float]:
         """The clicks that the best ranking, the best fixed list and a random one would expect."""
         return self._best[kind], self._fixed[kind], self._random[kind]
 

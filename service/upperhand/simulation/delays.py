@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upperhand.simulation.arms import Floats, SimulationError
+from upperhand.policies.arrays import Floats
+from upperhand.simulation.arms import SimulationError
 
 _FORMS = "500, exponential:500 or lognormal:500/1.5 (mean/sigma)"
 _LARGEST_SIGMA = 3

@@ -11,11 +11,13 @@ from msgspec.structs import replace
 from upperhand.model.definition import MAX_ARMS
 from upperhand.model.features import Features, check_features
 from upperhand.model.policy import Contextual, Rules
+from upperhand.model.text import plural
 from upperhand.policies.arrays import Floats, Ints
 from upperhand.simulation.arms import SimulationError
 from upperhand.simulation.contextual_player import ContextualPlayer
 from upperhand.simulation.outcome import Curves, Outcome
 from upperhand.simulation.player import Choice, Player
+from upperhand.simulation.progress import Meter, Progress
 from upperhand.simulation.setups import parse_setup
 from upperhand.tables import Table, TableError
 
@@ -69,7 +71,7 @@ def read_labelled(path: str | Path, label: str | None = None) -> Labelled:
     arms, labels = np.unique([name for name, _ in rows], return_inverse=True)
     if not 2 <= len(arms) <= MAX_ARMS:
         raise SimulationError(
-            f"{path} has {len(arms):,} different label{'s' * (len(arms) > 1)}, and each is an arm: "
+            f"{path} has {plural(len(arms), 'different label')}, and each is an arm: "
             f"name a column that has from 2 to {MAX_ARMS:,} with --label"
         )
     return Labelled([context for _, context in rows], labels, arms.tolist())
@@ -112,25 +114,19 @@ def simulate_labelled(
     runs: int = 1,
     delay: int = 0,
     seed: int = 0,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     **settings: float,
 ) -> list[Outcome]:
     """One outcome a policy. `settings` are `floor` and `half_life`, for all of them."""
     if rates and not 0 <= rates[0] < rates[1] <= 1:
         raise SimulationError("give the wrong arms' rate, then the right arm's higher one: 2%,8%")
     steps = steps if rates else min(len(table.contexts), ONE_PASS_ROWS)
-    if not (runs >= 1 and steps >= 1 and steps <= MAX_STEPS):
+    if not (runs >= 1 and 1 <= steps <= MAX_STEPS):
         raise SimulationError(f"give at least 1 run, of 1 to {MAX_STEPS:,} steps")
     if seed < 0 or delay < 0:
         raise SimulationError("the seed and the delay must be 0 or more")
-    setups, done = [parse_setup(policy, **settings) for policy in policies], 0
-
-    def advance(more: int) -> None:
-        nonlocal done
-        done += more
-        if progress:
-            progress(done, steps * runs * len(setups))
-
+    setups = [parse_setup(policy, **settings) for policy in policies]
+    advance = Meter(steps * runs * len(setups), progress).advance
     outcomes = []
     for setup in setups:
         floor, half_life = setup.settings.floor, setup.settings.half_life

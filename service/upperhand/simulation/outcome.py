@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from upperhand.simulation.arms import Floats
+from upperhand.policies.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from upperhand.simulation.arms import Floats, SimulationError
+from upperhand.policies.arrays import Floats
+from upperhand.simulation.arms import SimulationError, check_range
 from upperhand.simulation.engine import FASTEST, Engine
 from upperhand.simulation.outcome import Curves, Outcome
+from upperhand.simulation.progress import Meter, Progress
 from upperhand.simulation.setups import Setup, parse_setup
 from upperhand.simulation.world import World
 
-Progress = Callable[[int, int], None]  # steps done, steps in all
 Range = tuple[float, float]
 
 MAX_RUNS = 1_000_000
 _BINS = 250
-_JOB_STEPS = 500_000
+_JOB_STEPS = 500_000  # short runs share a job, which repays its set-up
 
 
 class _Job(NamedTuple):
@@ -51,8 +52,7 @@ def simulate(
     **settings: float,
 ) -> list[Outcome]:
     """One outcome a policy. `settings` are `floor` and `half_life`, for all of them."""
-    if not 1 <= runs <= MAX_RUNS:
-        raise SimulationError(f"runs must be from 1 to {MAX_RUNS:,}, not {runs:,}")
+    check_range("runs", runs, 1, MAX_RUNS)
     low, high = bounds = reward_range or world.bounds
     if not -1e15 <= low < high <= 1e15:
         raise SimulationError(
@@ -124,14 +124,13 @@ def _describe(world: World, bins: int, timed: bool) -> dict[str, Any]:
 
 
 def _stream(engine: Engine, draw: Callable[[int], Floats], largest: int) -> Callable[[bool], Any]:
-    block = np.empty(largest // 32)
+    block: Floats = np.empty(largest // 32)
 
     def refill(by_address: bool) -> tuple[object, int]:
         nonlocal block  # kept alive here while Lua reads it
         block = draw(min(4 * block.size, largest))
-        return block.ctypes.data if by_address else engine.lua.table_from(
-            block.tolist()
-        ), block.size
+        numbers = block.ctypes.data if by_address else engine.lua.table_from(block.tolist())
+        return numbers, block.size
 
     return refill
 
@@ -140,9 +139,9 @@ class _Pool:
     """Threads suffice, since Lua runs without the GIL."""
 
     def __init__(self, plans: list[list[_Job]], progress: Progress | None, dialect: str) -> None:
-        self._plans, self._progress, self._dialect = plans, progress, dialect
-        self._done = 0
-        self._total = sum(job.runs * job.world.steps for jobs in plans for job in jobs)
+        self._plans, self._dialect = plans, dialect
+        steps = sum(job.runs * job.world.steps for jobs in plans for job in jobs)
+        self._meter = Meter(steps, progress)
         self._lock, self._local, self._stopped = threading.Lock(), threading.local(), False
         if any(job.seed[0] < 0 for jobs in plans for job in jobs):
             raise SimulationError("the seed must be 0 or more")
@@ -161,10 +160,8 @@ class _Pool:
     def _pause(self, steps: int) -> None:
         if self._stopped:
             raise CancelledError
-        if self._progress:
-            with self._lock:
-                self._done += steps
-                self._progress(self._done, self._total)
+        with self._lock:
+            self._meter.advance(steps)
 
     def _play(self, job: _Job) -> _Played:
         world, local = job.world, self._local

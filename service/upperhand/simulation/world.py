@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from upperhand.model.calls import MAX_RANK
 from upperhand.model.definition import MAX_ARMS, MAX_SEGMENTS
-from upperhand.simulation.arms import Arm, SimulationError, parse_arms, reward_range
+from upperhand.simulation.arms import Arm, SimulationError, check_range, parse_arms, reward_range
 from upperhand.simulation.delays import Delay, parse_delay
 
 MAX_STEPS = 10**9
-MAX_SLOTS = 100
 _RAMP_STRETCHES = 50
 _CYCLE_STRETCHES = 12
 _MAX_CELLS = 2_000_000  # stretches × segments × arms, which are all held in memory
@@ -57,13 +57,12 @@ class World:
             ("the steps between rotations", self.rotate, 1, MAX_STEPS),
             ("the eligible share", self.eligible, 0.001, 1),
             ("the number of segments", len(self.audiences), 1, MAX_SEGMENTS),
-            ("the number of slots", len(self.slots), 0, min(size, MAX_SLOTS)),
+            ("the number of slots", len(self.slots), 0, min(size, MAX_RANK)),
             *(("a slot's share of views", seen, 0, 1) for seen in self.slots),
             *(("a late arm's number", arm, 1, size) for arm in self.late),
             *(("a late arm's step", step, 0, self.steps - 1) for step in self.late.values()),
         ]:
-            if value is not None and not low <= value <= high:
-                raise SimulationError(f"{name} must be from {low:,} to {high:,}, not {value:,}")
+            check_range(name, value, low, high)
         if any(len(audience) != size for audience in self.audiences):
             raise SimulationError(f"every segment needs as many arms as the first, {size}")
         if sum(step > 0 for step in self.late.values()) == size:

@@ -61,6 +61,9 @@ class Table:
         try:
             self._source = self._open([self._renamed.get(name, name) for name in known])
             self.header, self.separator = self._source.header, self._source.separator
+            self._places: dict[str, list[int]] = {}
+            for place, name in enumerate(self.header):
+                self._places.setdefault(key(name), []).append(place)
             self._columns = {name: self._column(name) for name in known}
             self.require(*required)
             self._check_found(list(self._renamed))
@@ -177,7 +180,7 @@ class Table:
         return Column(self, self._renamed.get(name, name), place, False)
 
     def _place(self, name: str) -> int | None:
-        places = [place for place, each in enumerate(self.header) if key(each) == key(name)]
+        places = self._places.get(key(name), [])
         if len(places) > 1:
             names = " and ".join(quoted(self.header[place]) for place in places[:2])
             raise TableError(f"{self.name} names the column {name} twice, as {names}")

@@ -33,9 +33,7 @@ from upperhand.web.traffic import traffic
 _AT_ONCE = 50  # previews in one round trip, so that other callers get their turns in between
 _is_name = re.compile(NAME_PATTERN).match
 _NO_USER = problem("invalid_request", "Set the context's `targetingKey` to the user's id.")
-_FULL = problem(
-    "too_large", "The reply is full. Evaluate this flag alone, or shrink the payloads."
-)
+_FULL = problem("too_large", "The reply is full. Evaluate this flag alone, or shrink the payloads.")
 
 
 def blueprint(store: Store, dispatcher: Dispatcher) -> Blueprint:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from upperhand.analysis.weighting import Sums, estimate
+from upperhand.evaluation.estimator import Sums, estimate
 
 
 def confounded(rng, rows=2000):
@@ -32,11 +32,9 @@ def test_intervals_hold_the_truth_with_a_good_or_a_wrong_model():
     assert np.mean(held, axis=0).min() > 0.93
 
 
-def test_parts_add_up_and_repeats_of_a_unit_add_no_certainty():
+def test_repeats_of_a_unit_add_no_certainty():
     weight, reward, _ = confounded(np.random.default_rng(2))
     whole = estimate(Sums.of(weight, reward), 0, 1)
-    parts = Sums.of(weight[:700], reward[:700]) + Sums.of(weight[700:], reward[700:])
-    assert estimate(parts, 0, 1) == pytest.approx(whole)
     units = np.arange(2000).repeat(9)
     repeated = estimate(Sums.of(weight[units], reward[units], units=units), 0, 1)
     assert repeated == pytest.approx(whole, abs=0.006)
@@ -46,12 +44,3 @@ def test_choices_that_had_no_chance_could_have_earned_anything():
     sums = Sums.of(1.0 * (np.arange(10_000) < 4000), np.zeros(10_000))
     assert sums.unsupported == pytest.approx(0.6)
     assert estimate(sums, 0, 1).high == pytest.approx(0.6, abs=0.001)
-
-
-def test_an_interval_for_any_time_holds_at_every_look():
-    rng, missed = np.random.default_rng(3), 0
-    for _ in range(100):
-        parts = [Sums.of(*confounded(rng, 200)[:2]) for _ in range(40)]
-        looks = [estimate(sums, 0, 1, anytime=True) for sums in np.cumsum(parts)]
-        missed += any(not look.low < 0.35 < look.high for look in looks)
-    assert missed <= 5

@@ -6,25 +6,23 @@ other policy was to make that choice. Any model leaves it consistent, and a good
 """
 
 from dataclasses import dataclass
-from math import log, sqrt
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from upperhand.policies.arrays import Floats, Ints
 
-_ALPHA, _Z = 0.05, 1.959964
+_Z = 1.959964  # for 95%
 # Weights average 1 if the log could have made every choice. This many standard errors from 1 is
 # not luck, even for skewed weights.
 _SURE = 4.0
-_TUNING = 8.0  # an interval for any time is tightest, for its data, at about 100 rewards
 _ROWS, _REWARD, _EXPECTED, _WEIGHT, _ERROR = range(5)
 
 
 @dataclass(frozen=True)
 class Sums:
-    """All that an estimate needs. The sums of a log's parts add up to the whole's."""
+    """All that an estimate needs."""
 
     totals: Floats
     products: Floats  # of the totals of independent units
@@ -37,7 +35,7 @@ class Sums:
         reward: Floats,
         predicted: Floats | float = 0.0,
         expected: Floats | float = 0.0,
-        units: NDArray[np.integer] | None = None,
+        units: Ints | None = None,
     ) -> "Sums":
         """`weight` is the other policy's probability of the logged arm, over the logged one.
 
@@ -48,13 +46,6 @@ class Sums:
         terms = np.broadcast_arrays(1.0, reward, expected, weight, weight * (reward - predicted))
         by_unit = np.array(terms if units is None else [np.bincount(units, t) for t in terms])
         return cls(by_unit.sum(axis=1), by_unit @ by_unit.T, float(weight @ weight))
-
-    def __add__(self, other: "Sums") -> "Sums":
-        return Sums(
-            self.totals + other.totals,
-            self.products + other.products,
-            self.squared_weights + other.squared_weights,
-        )
 
     @property
     def effective_rows(self) -> float:
@@ -86,13 +77,11 @@ class Estimate(NamedTuple):
     high: float
 
 
-def estimate(
-    sums: Sums, low: float, high: float, *, less_logged: bool = False, anytime: bool = False
-) -> Estimate:
+def estimate(sums: Sums, low: float, high: float, *, less_logged: bool = False) -> Estimate:
     """The other policy's mean reward or, with `less_logged`, its lead over the logged mean.
 
-    Rewards run from `low` to `high`. With `anytime`, the interval holds however often one looks.
-    Choices that the log does not support may have earned anything in the range.
+    Rewards run from `low` to `high`. Choices that the log does not support may have earned
+    anything in the range.
     """
     rows, reward, expected, weight, error = map(float, sums.totals)
     logged = reward / rows if less_logged and rows else 0.0
@@ -108,23 +97,16 @@ def estimate(
         _ERROR: 1 / weight,
     }
     variance, size = sums._squares(influence), sums.effective_rows
-    squared_z = _Z**2
-    if anytime:  # Robbins's normal-mixture boundary
-        events = max(variance * (size / ((high - low) or 1)) ** 2, _TUNING)
-        squared_z = (1 + _TUNING / events) * log((events / _TUNING + 1) / _ALPHA**2)
     unknown = max(sums.unsupported, 0.0)
     half_row = (high - low) / (2 * size)  # the usual correction for rewards that come in lumps
     down, up = (
-        min(
-            unknown * room + (1 - unknown) * _reach(variance, size, room, squared_z) + half_row,
-            room,
-        )
+        min(unknown * room + (1 - unknown) * _reach(variance, size, room) + half_row, room)
         for room in (mean - low, high - mean)
     )
     return Estimate(mean - logged, mean - down - logged, mean + up - logged)
 
 
-def _reach(variance: float, size: float, room: float, squared_z: float) -> float:
+def _reach(variance: float, size: float, room: float) -> float:
     """How far the truth may lie towards a bound that is `room` away.
 
     Were it there, rewards at that bound would be commoner than they look, and the variance larger.
@@ -133,5 +115,6 @@ def _reach(variance: float, size: float, room: float, squared_z: float) -> float
     """
     if room <= 0:
         return 0.0
+    squared_z = _Z**2
     a, b = 1 + squared_z / size, squared_z * (room / size - variance / room)
     return (b + sqrt(b * b + 4 * a * squared_z * variance)) / (2 * a)
