@@ -1,6 +1,6 @@
 -- Redis runs Lua 5.1, and gives a script these globals.
 std = "lua51"
-read_globals = { "ARGV", "KEYS", "bit", "cjson", "cmsgpack", "redis", "struct" }
+read_globals = { "ARGV", "KEYS", "bit", "cjson", "cmsgpack", "redis", "struct", "table.new" }
 -- Bundling replaces LAYOUT with the values in store/layout.py, so its tables are the script's own.
 globals = { "LAYOUT" }
 

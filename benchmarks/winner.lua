@@ -50,28 +50,28 @@ return function(rule, learner, neighbour, world, addresses)
     local segment, candidates = segments > 0 and kind or 0, lists[mask] or arms_in(mask, arms)
     kind, lists[mask] = world.kinds[kind], candidates
 
-    local other = neighbour and neighbour.choose(both, 0, visitor)
+    local other = neighbour and neighbour:choose(both, 0, visitor)
     if other == 2 then odds = odds * world.neighbour end
     local earned = 0
     if held then
       if candidates[1] == 1 then earned = serve(visitor, kind, segment, 1, 0, odds, true) end
     elseif #slots == 0 then
-      earned = serve(visitor, kind, segment, (learner.choose(candidates, segment, visitor)), 0, odds)
+      earned = serve(visitor, kind, segment, (learner:choose(candidates, segment, visitor)), 0, odds)
     else
-      local ranking = learner.rank(candidates, #slots, segment, visitor)
+      local ranking = learner:rank(candidates, #slots, segment, visitor)
       for position = 1, #ranking do
         earned = earned
           + serve(visitor, kind, segment, ranking[position], position, odds * slots[position])
       end
     end
     if other and earned > 0 then
-      neighbour.learn(other, 0, 0, visitor, math.min(earned, world.max), visitor)
+      neighbour:learn(other, 0, 0, visitor, math.min(earned, world.max), visitor)
     end
 
     local news = due[visitor]
     due[visitor] = nil
     while news do
-      learner.learn(news[1], news[2], news[3], news[4], news[5], visitor)
+      learner:learn(news[1], news[2], news[3], news[4], news[5], visitor)
       news = news[6]
     end
   end

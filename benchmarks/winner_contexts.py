@@ -27,7 +27,7 @@ WORLDS = {
 }
 
 _REPLAY = """return function(arms)
-  return { choose = function(_, _, visitor) return arms[visitor] end, learn = function() end }
+  return { choose = function(_, _, _, visitor) return arms[visitor] end, learn = function() end }
 end"""
 
 

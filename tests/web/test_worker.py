@@ -18,6 +18,10 @@ POST = b"POST /a%20b?c=d HTTP/1.1\r\nHost: x\r\nContent-Length: 2\r\n"
 class Wire(list):
     sendall = list.append
 
+    def send(self, data):
+        self.append(data)
+        return len(data)
+
 
 def serve(requests, kind=_Handler):
     """The handler, the packets that it sent, and each request as the application saw it."""

@@ -21,11 +21,6 @@ class _Policy(Struct, tag_field="name", forbid_unknown_fields=True, frozen=True)
     def name(self) -> str:
         return str(self.__struct_config__.tag)
 
-    @property
-    def shortlists(self) -> bool:
-        """Whether, of very many arms, selects in a row score only the highest."""
-        return False
-
     def check(self, arms: Sequence[str]) -> None:
         """Raises ValueError if the policy's parameters do not fit these arms."""
 
@@ -40,10 +35,6 @@ class Ucb1(_Policy, tag="ucb1", frozen=True):
     scale: Annotated[float, Meta(gt=0, le=1e16)] | UnsetType = UNSET
     strict: bool | UnsetType = UNSET
 
-    @property
-    def shortlists(self) -> bool:
-        return not self.strict
-
     starts_by_rote: ClassVar[bool] = True
 
 
@@ -51,10 +42,6 @@ class Auto(_Policy, tag="auto", frozen=True):
     """Upperhand's own policy. It has no parameters."""
 
     starves: ClassVar[bool] = True
-
-    @property
-    def shortlists(self) -> bool:
-        return True
 
 
 class Thompson(_Policy, tag="thompson", frozen=True):

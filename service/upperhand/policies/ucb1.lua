@@ -14,6 +14,8 @@ local huge, log, sqrt = math.huge, math.log, math.sqrt
 local SMALL_EFFECT = 0.001 -- of `scale`
 local SHORT_RUN = 100 -- decisions
 
+local function shortlists(stored) return stored[HAS_LATE_ARMS] == 0 end
+
 return function(rules, _, memory)
   local exploration, scale = rules.policy.exploration, rules.policy.scale or rules.max - rules.min
   local small = SMALL_EFFECT * scale
@@ -59,8 +61,6 @@ return function(rules, _, memory)
     local moved = effect(evidence, arm)
     return moved < small and tie(scores, #candidates, scores[best] - moved, chances)
   end
-
-  local function shortlists(stored) return stored[HAS_LATE_ARMS] == 0 end
 
   return {
     score = score,

@@ -1,7 +1,8 @@
 """Merges concurrent callers into shared round trips, and frees them when Redis goes silent.
 
-One thread a batcher talks to Redis. It takes all that queued up meanwhile, so a lone caller waits
-for no timer and a crowd shares one script call. Under gevent the thread is a greenlet.
+One thread talks to Redis. It takes all that queued up meanwhile, so a lone caller waits for no
+timer and a crowd shares one script call. Another watches for silence, which spares each caller a
+timer of its own. Under gevent both are greenlets.
 """
 
 import logging
@@ -33,8 +34,7 @@ class Submission:
         self.name, self.calls, self.browser = name, calls, browser
         self.answers: list[Answer] = []
         self.failure: Problem | None = None
-        self.done = threading.Lock()
-        self.done.acquire()
+        self.done: queue.SimpleQueue[None] = queue.SimpleQueue()  # cheaper than a lock or an event
 
 
 class Batcher:
@@ -46,34 +46,46 @@ class Batcher:
         self._work, self._probe = work, probe
         self._queue: queue.SimpleQueue[Submission | None] = queue.SimpleQueue()
         self._asked_at: float | None = None  # since when Redis has owed an answer
-        self._given_up_on: float | None = 0.0  # the `_asked_at` of a silence that is certain
+        self._given_up_on = 0.0  # the `_asked_at` of a silence that is certain
         self._probed_at = 0.0
-        threading.Thread(target=self._pump, name="upperhand-batcher", daemon=True).start()
+        self._waiting: set[Submission] = set()
+        self._closed = threading.Event()
+        for task in (self._pump, self._watch):
+            threading.Thread(target=task, name="upperhand-batcher", daemon=True).start()
 
     def submit(self, submission: Submission) -> None:
-        if self._given_up():
+        if self._given_up_on == self._asked_at:
             submission.failure = _SILENT  # nothing piles up behind a frozen Redis
         else:
+            self._waiting.add(submission)
             self._queue.put(submission)
 
     def wait(self, submission: Submission) -> None:
-        while not submission.failure and not submission.done.acquire(
-            True, max(PATIENCE - self._silence(), 0)
-        ):
-            if self._given_up():
-                submission.failure = _SILENT
+        try:
+            if not submission.failure:
+                submission.done.get()
+        finally:
+            self._waiting.discard(submission)
 
     def close(self) -> None:
         self._queue.put(None)
+        self._closed.set()
 
     def _silence(self) -> float:
         asked_at = self._asked_at
         return 0.0 if asked_at is None else time.monotonic() - asked_at
 
-    def _given_up(self) -> bool:
-        if self._silence() <= PATIENCE:
-            return False
+    def _watch(self) -> None:
+        while not self._closed.wait(max(PATIENCE - self._silence(), _GRACE)):
+            if self._gives_up():
+                for submission in self._waiting.copy():
+                    submission.failure = submission.failure or _SILENT
+                    submission.done.put(None)
+
+    def _gives_up(self) -> bool:
         asked_at, before = self._asked_at, time.monotonic()
+        if asked_at is None or before - asked_at <= PATIENCE:
+            return False
         if self._given_up_on != asked_at:
             # A worker may be so busy that it has not read a reply that has come.
             time.sleep(_GRACE)
@@ -131,6 +143,6 @@ class Batcher:
 
 def _released(submission: Submission) -> bool:
     if submission.failure or len(submission.answers) == len(submission.calls):
-        submission.done.release()
+        submission.done.put(None)
         return True
     return False

@@ -1,7 +1,5 @@
 """What lua/serve.lua is told to do for one call."""
 
-from typing import NamedTuple
-
 from msgspec import Struct
 
 from upperhand.model.calls import Reason
@@ -47,7 +45,7 @@ class Command(Struct, omit_defaults=True, gc=False):
     control: int = 0  # for a held user, if it can be shown
     reason: Reason | None = None  # with `arms`: the answer, where nothing is to be decided
     arms: list[int] | None = None
-    count: int = 0
+    count: int = 0  # of a ranking's slots, or of the selects in a run
     chosen: list[int] | None = None  # by slot: the arms that a model chose, and their chances
     chances: list[float] | None = None
     exposures: list[float] | None = None  # in a catalog, what each slot adds to its item's record
@@ -67,7 +65,7 @@ class Command(Struct, omit_defaults=True, gc=False):
     tracked: bool = False
 
 
-class Sender(NamedTuple):
+class Sender(Struct, gc=False):
     """What a command depends on besides its call and its experiment."""
 
     browser: bool

@@ -186,12 +186,13 @@ def _for_callers(refusal: Refusal) -> Problem:
 
 
 def _script(slices: list[Slice]) -> Script:
-    work = [
-        (each.compiled.version.decode(), each.compiled.config_json, each.commands, len(each.values))
-        for each in slices
-    ]
-    nonces = os.urandom(6 * sum([each.nonces for each in slices]))
-    keys = [each.compiled.key for each in slices]
-    values = chain.from_iterable(each.values for each in slices)
-    arguments = (getrandbits(31), nonces, msgspec.json.encode(work), *values)
+    keys, work, values, decisions = [], [], [], 0
+    for each in slices:
+        compiled = each.compiled
+        keys.append(compiled.key)
+        version = compiled.version.decode()
+        work.append((version, compiled.config_json, each.commands, len(each.values)))
+        values += each.values
+        decisions += each.nonces
+    arguments = (getrandbits(31), os.urandom(6 * decisions), msgspec.json.encode(work), *values)
     return Script("serving.lua.serve", keys, arguments)

@@ -10,7 +10,9 @@ from upperhand.store.compiled import Compiled
 
 
 def reward_command(compiled: Compiled, call: Reward, sender: Sender) -> Command:
-    command = Command("reward", age=int(call.age_seconds * 1000), tracked=type(call) is Tracked)
+    command = Command("reward", tracked=type(call) is Tracked)
+    if call.age_seconds:
+        command.age = int(call.age_seconds * 1000)
     settings: RewardSettings | Metric = compiled.definition.reward
     if call.event is not None and call.event != settings.event:
         if call.event not in compiled.metrics:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from upperhand.model.calls import Call, Reward
+from upperhand.model.calls import Rank, Select
 from upperhand.model.features import Features
 from upperhand.policies.contextual.model import BARRED, UNKNOWN, Model, choose, with_segment
 from upperhand.serving.command import Command
@@ -25,15 +25,13 @@ class Personaliser:
         self._models, self._random = models, np.random.default_rng()
 
     def complete(
-        self, compiled: Compiled, commands: list[Command], calls: Iterable[Call]
+        self, compiled: Compiled, choosing: Iterable[tuple[Command, Select | Rank]]
     ) -> list[bytes]:
         """Returns the values that the commands now point to, from 1: JSON cannot carry bytes."""
         deciding = [
             (command, call.context)
-            for command, call in zip(commands, calls, strict=True)
-            if not isinstance(call, Reward)
-            and (call.context or compiled.has_model)
-            and command.step in _DECIDING
+            for command, call in choosing
+            if (call.context or compiled.has_model) and command.step in _DECIDING
         ]
         if compiled.has_model and (model := self._models.get(compiled)):
             try:

@@ -63,19 +63,26 @@ def arms_in(replies: Iterable[bytes]) -> set[int]:
 
 
 def answer(compiled: Compiled, arms: Arms, call: Call, command: Command, reply: bytes) -> Answer:
+    if outcome := _OUTCOMES.get(reply):
+        return outcome
+    if reply == b"refused" and command.problem:
+        return command.problem
+    decisions = decisions_in(compiled, arms, reply)
+    if type(call) is Rank:
+        return _ranking(decisions)
+    return decisions[0] if decisions else NOTHING_LEFT
+
+
+def decisions_in(compiled: Compiled, arms: Arms, reply: bytes) -> list[Decision]:
     """An item may be missing from `arms` if nothing was counted, and it has just been removed."""
-    word, has_arms, tickets = reply.partition(b":")
-    if not has_arms:
-        return command.problem if word == b"refused" and command.problem else _OUTCOMES[word]
+    word, _, tickets = reply.partition(b":")
     name, reason, id_of = compiled.name, _REASONS[word], compiled.decision_id
     decisions = []
     for arm, number, nonce in _TICKET.iter_unpack(tickets):
         if found := arms.get(arm):
             decision_id = id_of(arm, number, nonce) if number else None
             decisions.append(Decision(name, found[0], found[1], decision_id, reason))
-    if type(call) is Rank:
-        return _ranking(decisions)
-    return decisions[0] if decisions else NOTHING_LEFT
+    return decisions
 
 
 def fallback(store: Store, name: str, call: Call, browser: bool, cause: Problem) -> Answer:

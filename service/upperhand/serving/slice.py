@@ -1,16 +1,16 @@
 """One experiment's part of a round trip: its calls, their commands, and then their answers."""
 
+import math
 from bisect import bisect
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate
 
-from upperhand.model.calls import MAX_RANK, Call, Rank, Reward, Select
+from upperhand.model.calls import MAX_RANK, Answer, Call, Rank, Reward, Select
 from upperhand.serving.batcher import Submission
 from upperhand.serving.command import Command, Sender
 from upperhand.serving.commands import command_for
 from upperhand.serving.personalising import Personaliser
 from upperhand.serving.recommending import recommend
-from upperhand.serving.replies import Arms, answer, arms_in
+from upperhand.serving.replies import Arms, answer, arms_in, decisions_in
 from upperhand.store.aliases import Person
 from upperhand.store.catalog.catalogs import ACTIVE_SECONDS
 from upperhand.store.catalog.replica import Replica
@@ -21,102 +21,95 @@ from upperhand.store.store import Store
 # scored.
 BUDGET = 10_000
 _OVERHEAD = 30  # of any decision, in the same unit
-_SHORTLISTED = 160  # of a select that rescores a shortlist, with its part in renewing it
+# Of a select among all of very many arms. Most policies then rescore only the highest, and under
+# the others the script stops short.
+_SHORTLISTED = 160
 _CATCHING_UP = 0.25  # seconds that a round may spend on a catalog's changes
-_SELECT = Command()  # for a call with only an experiment's name; never changed
 
 
 class Slice:
-    __slots__ = ("commands", "compiled", "cost", "nonces", "parts", "replica", "values")
+    __slots__ = ("calls", "commands", "compiled", "cost", "nonces", "parts", "replica", "values")
 
     def __init__(self, compiled: Compiled) -> None:
         self.compiled, self.cost, self.nonces = compiled, 0, 0
-        self.commands: list[Command] = []
+        self.calls: list[Call] = []
+        self.parts: list[tuple[Submission, list[Call]]] = []  # the same calls, by their sender
+        self.commands: list[Command] = []  # one for each call, or for each run of bare selects
         self.values: list[bytes] = []
         self.replica: Replica | None = None  # of a catalog that is asked for items
-        self.parts: list[tuple[Submission, list[Call]]] = []
 
     def take(self, submission: Submission) -> int:
         """Add as many of the submission's calls as fit. Returns their cost."""
         start, each = len(submission.answers), len(self.compiled.listed) + _OVERHEAD
-        if self.cost >= BUDGET:
+        if (room := BUDGET - self.cost) <= 0:
             return 0
-        if each > _SHORTLISTED and self._shortlists(submission.calls[start:]):
-            each = _SHORTLISTED
-        calls = submission.calls[start : start + 1 + (BUDGET - self.cost) // each]
+        if each > _SHORTLISTED:
+            ahead = submission.calls[start : start + 1 + room // _SHORTLISTED]
+            each = _SHORTLISTED if all(map(_is_among_all, ahead)) else each
+        calls = submission.calls[start : start + 1 + room // each]
         decisions = len(calls)
-        if isinstance(calls[0], Rank):  # a submission's calls are of one kind
+        if type(calls[0]) is Rank:  # a submission's calls are of one kind
             totals = [*accumulate(min(getattr(call, "count", 1), MAX_RANK) for call in calls)]
-            calls = calls[: 1 + bisect(totals, (BUDGET - self.cost) // each)]
+            calls = calls[: 1 + bisect(totals, room // each)]
             decisions = totals[len(calls) - 1]
         self.parts.append((submission, calls))
+        self.calls += calls
         self.cost += decisions * each
         self.nonces += decisions
         return decisions * each
-
-    def _shortlists(self, calls: Sequence[Call]) -> bool:
-        """Whether these are selects that can share a scoring (policies/shared/chooser.lua)."""
-        rules = self.compiled.config.rules
-        needs_all = rules.sampled or rules.prior_pulls or rules.seeks_winner
-        if needs_all or not rules.policy.shortlists:
-            return False
-        return all(
-            isinstance(call, Select)
-            and not (call.eligible or call.segment or call.exclude or call.filter)
-            for call in calls[: 1 + BUDGET // _SHORTLISTED]
-        )
-
-    def calls(self) -> Iterator[Call]:
-        return chain.from_iterable(calls for _, calls in self.parts)
 
     def catch_up(self, store: Store) -> bool:
         """Reads what the calls depend on. False if they must come again in the next round."""
         compiled = self.compiled
         if compiled.definition.catalog:
-            if all(isinstance(call, Reward) for call in self.calls()):
+            if all(isinstance(call, Reward) for call in self.calls):
                 return True
             self.replica = store.catalogs.replica(compiled.name)
             return self.replica.follow(_CATCHING_UP)
-        if compiled.expires_at <= store.backend.now():
+        if compiled.expires_at < math.inf and compiled.expires_at <= store.backend.now():
             store.arms.expire(compiled)
             return False
         unnamed = len(compiled.arms) < compiled.ids.arms_ever
-        if unnamed and any(getattr(call, "arm", None) for call in self.calls()):
+        if unnamed and any(getattr(call, "arm", None) for call in self.calls):
             store.experiments.read_names(compiled)  # a reward may name an arm that is left out
         return True
 
     def users(self) -> list[str]:
-        ids = (getattr(call, "user_id", None) for call in self.calls())
+        ids = (getattr(call, "user_id", None) for call in self.calls)
         return [each for each in ids if isinstance(each, str)]
 
     def prepare(self, people: dict[str, Person], personaliser: Personaliser) -> None:
-        compiled = self.compiled
-        plain = Select(compiled.name) if _is_plain(compiled) else None
+        compiled, commands = self.compiled, self.commands
+        bare = None if compiled.all_expired else compiled.bare_select
+        choosing: list[tuple[Command, Select | Rank]] = []
         for submission, calls in self.parts:
-            sender, bare = Sender(submission.browser, people), None if submission.browser else plain
-            self.commands += [
-                _SELECT if call == bare else command_for(compiled, call, sender) for call in calls
-            ]
-        if all(command is _SELECT for command in self.commands):
-            return
+            if submission.browser or calls[0] != bare or calls.count(calls[0]) < len(calls):
+                sender = Sender(submission.browser, people)
+                made = [command_for(compiled, call, sender) for call in calls]
+                commands += made
+                if not isinstance(calls[0], Reward):
+                    choosing += zip(made, calls, strict=True)  # type: ignore[arg-type]
+            elif commands and commands[-1].step == "selects":
+                commands[-1].count += len(calls)
+            else:
+                commands.append(Command("selects", count=len(calls)))
         if self.replica:
-            asked = [
-                (command, call)
-                for command, call in zip(self.commands, self.calls(), strict=True)
-                if command.step == "recommend" and not isinstance(call, Reward)
-            ]
-            recommend(compiled, self.replica, asked)
-        self.values = personaliser.complete(compiled, self.commands, self.calls())
+            recommend(compiled, self.replica, [c for c in choosing if c[0].step == "recommend"])
+        if choosing:
+            self.values = personaliser.complete(compiled, choosing)
 
     def deliver(self, store: Store, replies: list[bytes]) -> None:
         """Calls past the last reply did not run, and come again in the next round."""
-        compiled, answered = self.compiled, zip(self.commands, replies, strict=False)
-        arms = self._arms(store, replies)
+        compiled, arms = self.compiled, self._arms(store, replies)
+        answers: list[Answer] = []
+        for command, reply in zip(self.commands, replies, strict=False):
+            if command.step == "selects":
+                answers += decisions_in(compiled, arms, reply)
+            else:
+                answers.append(answer(compiled, arms, self.calls[len(answers)], command, reply))
+        start = 0
         for submission, calls in self.parts:
-            submission.answers += [
-                answer(compiled, arms, call, command, reply)
-                for call, (command, reply) in zip(calls, answered, strict=False)
-            ]
+            submission.answers += answers[start : (start := start + len(calls))]
 
     def _arms(self, store: Store, replies: list[bytes]) -> Arms:
         compiled = self.compiled
@@ -132,8 +125,7 @@ class Slice:
         return compiled.arms
 
 
-def _is_plain(compiled: Compiled) -> bool:
-    """Whether the script alone decides a bare select."""
-    definition = compiled.definition
-    stopped = compiled.halted or compiled.all_expired
-    return not (stopped or compiled.has_model or definition.holdout or definition.catalog)
+def _is_among_all(call: Call) -> bool:
+    return isinstance(call, Select) and not (
+        call.eligible or call.segment or call.exclude or call.filter
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from upperhand.model.policy import Rules
 from upperhand.simulation.engine import FASTEST, Engine
@@ -46,7 +46,7 @@ class Player:
         self, *, eligible: Sequence[int] | None = None, segment: int = 0, now: float | None = None
     ) -> Choice:
         now = self._tick(now)
-        arm, probability = self._learner.choose(self._candidates(eligible), segment, now)
+        arm, probability = self._call("choose", self._candidates(eligible), segment, now)
         return Choice(arm, probability, segment, 0, now)
 
     def rank(
@@ -58,7 +58,7 @@ class Player:
         now: float | None = None,
     ) -> list[Choice]:
         now = self._tick(now)
-        arms, chances = self._learner.rank(self._candidates(eligible), count, segment, now)
+        arms, chances = self._call("rank", self._candidates(eligible), count, segment, now)
         return [Choice(arms[at], chances[at], segment, at, now) for at in range(1, len(arms) + 1)]
 
     def count(
@@ -66,7 +66,7 @@ class Player:
     ) -> Choice:
         """Count a pull that was chosen elsewhere."""
         now = self._tick(now)
-        self._learner.count(arm, segment, position, now)
+        self._call("count", arm, segment, position, now)
         return Choice(arm, None, segment, position, now)
 
     def learn(
@@ -79,13 +79,23 @@ class Player:
     ) -> None:
         """Report a choice's total reward. To change it, give the `previous` total too."""
         arrived = choice.time if now is None else now
-        self._learner.learn(
-            choice.arm, choice.segment, choice.position, choice.time, reward, arrived, previous
+        self._call(
+            "learn",
+            choice.arm,
+            choice.segment,
+            choice.position,
+            choice.time,
+            reward,
+            arrived,
+            previous,
         )
 
     def scores(self, *, now: float | None = None) -> dict[int, float]:
         """Each pulled arm's UCB1 index; empty under another policy."""
-        return dict(self._learner.scores(self._every_arm, self._tick(now)))
+        return dict(self._call("scores", self._every_arm, self._tick(now)))
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        return self._learner[method](self._learner, *arguments)
 
     def _tick(self, now: float | None) -> float:
         self._now = self._now + 1e-6 if now is None else now

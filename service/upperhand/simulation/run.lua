@@ -45,7 +45,7 @@ return function(rules, world, draws)
       return -- as clients do that report only conversions
     end
     if not delayed and not waves then
-      return learner.learn(arm, segment, position, clock(step), reward, clock(step))
+      return learner:learn(arm, segment, position, clock(step), reward, clock(step))
     end
     local due = delayed and step + take(delays) or step
     if due < world.steps then waiting[due] = { arm, segment, position, step, reward, waiting[due] } end
@@ -57,7 +57,7 @@ return function(rules, world, draws)
       local news = waiting[due]
       if news then waiting[due] = nil end
       while news do
-        learner.learn(news[1], news[2], news[3], clock(news[4]), news[5], clock(last + 1))
+        learner:learn(news[1], news[2], news[3], clock(news[4]), news[5], clock(last + 1))
         news = news[6]
       end
     end
@@ -112,7 +112,7 @@ return function(rules, world, draws)
       end
       local arm
       if slots then
-        local ranking = learner.rank(candidates, #slots, segment, clock(step))
+        local ranking = learner:rank(candidates, #slots, segment, clock(step))
         arm, regret = ranking[1], regret + best
         for position = 1, #ranking do
           local shown = ranking[position]
@@ -121,7 +121,7 @@ return function(rules, world, draws)
           report(shown, segment, position, step, reward)
         end
       else
-        arm = learner.choose(candidates, segment, clock(step))
+        arm = learner:choose(candidates, segment, clock(step))
         local reward = take(streams[models[arm]])
         regret, earned = regret + (best - means[arm]), earned + reward
         report(arm, segment, 0, step, reward)

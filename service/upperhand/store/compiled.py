@@ -11,6 +11,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from upperhand.model.calls import Select
 from upperhand.model.experiment import Experiment, ExperimentState
 from upperhand.model.policy import Rules
 from upperhand.model.rules import rules_of
@@ -89,6 +90,9 @@ class Compiled:
             catalog=bool(definition.catalog),
         )
         self.config_json = msgspec.Raw(msgspec.json.encode(self.config))
+        # The call that needs nothing from a worker, if the script alone can decide a select.
+        needs_worker = self.halted or self.has_model or definition.holdout or definition.catalog
+        self.bare_select = None if needs_worker else Select(self.name)
 
     def arm_in(self, seat: int) -> int:
         return self.ids.arms[seat - 1]
@@ -115,14 +119,15 @@ class Compiled:
         The arm's upper 16 bits come last, and only where they are needed.
         """
         mask, upper_mask = _masks(blake2s(nonce + self._salt).digest())
-        text = f"{self.name}.{(number << 16 | arm & 0xFFFF) ^ mask:016x}{nonce.hex()}"
+        word = (number << 16 | arm & 0xFFFF) ^ mask
+        text = f"{self.name}.{(word.to_bytes(8) + nonce).hex()}"
         return text if arm <= 0xFFFF else f"{text}{arm >> 16 ^ upper_mask:04x}"
 
     def read_id(self, decision_id: str) -> tuple[int, int, int]:
         """The number, arm and nonce. Those of a forged id match no decision."""
-        digits = decision_id[len(self.name) + 1 :]
-        nonce = bytes.fromhex(digits[16:28])
+        token = bytes.fromhex(decision_id[len(self.name) + 1 :])
+        nonce = token[8:14]
         mask, upper_mask = _masks(blake2s(nonce + self._salt).digest())
-        word = int(digits[:16], 16) ^ mask
-        upper = int(digits[28:], 16) ^ upper_mask if digits[28:] else 0
+        word = int.from_bytes(token[:8]) ^ mask
+        upper = int.from_bytes(token[14:]) ^ upper_mask if len(token) > 14 else 0
         return word >> 16, upper << 16 | word & 0xFFFF, int.from_bytes(nonce, "little")

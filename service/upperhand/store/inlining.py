@@ -7,7 +7,7 @@
 | LAYOUT.NAME.pack(record)        | the table as bytes. A literal one is never built      |
 | LAYOUT.NAME.unpack(text, at, t) | the table `t` or a new one, and where the record ends |
 | LAYOUT.NAME.get.FIELD(text, at) | one field of the record that starts at `at`           |
-| LAYOUT.NAME.set.FIELD(text, at, value) | `text` with that field changed                 |
+| LAYOUT.NAME.at.FIELD            | how many bytes of the record come before that field   |
 """
 
 import re
@@ -17,7 +17,7 @@ from upperhand.store.binary import Layout
 
 _LITERAL = re.compile(r"\bLAYOUT\.(\w+)\.pack\(\{([^{}]*)\}\)")
 _ENTRY = re.compile(r"(?:^|,)\s*(\w+) = ")
-_REFERENCE = re.compile(r"\bLAYOUT\.(\w+)(?:\.(get|set)\.(\w+)|\.(\w+))?")
+_REFERENCE = re.compile(r"\bLAYOUT\.(\w+)(?:\.(get|at)\.(\w+)|\.(\w+))?")
 
 
 def inline(source: str) -> str:
@@ -41,13 +41,10 @@ def _reference(found: re.Match[str]) -> str:
 
 def _accessor(record: Layout, kind: str, field: str) -> str:
     form = record.lua_format(field)
-    dtype, offset = record.dtype[field], record.dtype.fields[field][1]  # type: ignore[index]
-    if kind == "get":
-        return f'(function(text, at) return (struct.unpack("{form}", text, at + {offset})) end)'
-    return (
-        f"(function(text, at, value) return string.sub(text, 1, at + {offset - 1}) .. "
-        f'struct.pack("{form}", value) .. string.sub(text, at + {offset + dtype.itemsize}) end)'
-    )
+    offset = record.dtype.fields[field][1]  # type: ignore[index]
+    if kind == "at":
+        return str(offset)
+    return f'(function(text, at) return (struct.unpack("{form}", text, at + {offset})) end)'
 
 
 def _part(record: Layout, part: str) -> str:

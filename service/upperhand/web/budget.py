@@ -48,6 +48,8 @@ def budget_of(who: Caller) -> Budget:
 def _fitting(calls: Calls, room: int) -> Calls:
     """The first call, and those after it that fit `room` even with the largest payloads."""
     decisions = room // (MAX_PAYLOAD_BYTES + _FRAME_BYTES)
+    if Rank not in map(type, calls):
+        return calls[: max(decisions, 1)]
     for at, call in enumerate(calls):
         decisions -= min(call.count, MAX_RANK) if isinstance(call, Rank) else 1
         if decisions < 0:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
+from gevent.monkey import get_original
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
 from prometheus_client.multiprocess import MultiProcessCollector
 
@@ -49,6 +50,8 @@ def share(folder: Path) -> None:
     """Sum this process's metrics with those of every other that is given `folder`."""
     folder.mkdir(0o700, exist_ok=True)
     os.environ[FOLDER_VARIABLE] = str(folder)
+    # What the lock guards never yields, and gevent's would cost more than the counting.
+    values.Lock = get_original("threading", "Lock")  # type: ignore[attr-defined]
     values.ValueClass = values.get_value_class()  # the library chose when it was imported
 
 
@@ -82,9 +85,11 @@ def count(answer: Answer, times: int = 1) -> None:
 
 def count_all(answers: Sequence[Answer]) -> None:
     """Each kind of answer at once, since an increment costs more than a decision."""
-    flat = [a for each in answers for a in (each.results if isinstance(each, Ranking) else (each,))]
+    flat: Sequence[Any] = answers
+    if Ranking in map(type, answers):
+        flat = [a for each in answers for a in (each.results if type(each) is Ranking else (each,))]
     kinds = [
-        a.reason if isinstance(a, Decision) else a.result if isinstance(a, Receipt) else a.code
+        a.reason if type(a) is Decision else a.result if type(a) is Receipt else a.code
         for a in flat
     ]
     for kind, times in Frequencies(kinds).items():

@@ -9,11 +9,13 @@ import random
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from io import BufferedReader
-from time import monotonic
+from time import monotonic, time
 from typing import Any
 
 import gevent
+from gevent.pywsgi import format_date_time
 from gunicorn.workers.ggevent import GeventPyWSGIWorker, PyWSGIHandler, PyWSGIServer
 
 from upperhand.web.bodies import BULK_LIMIT
@@ -26,6 +28,8 @@ BYTES_A_SECOND = 800_000
 WRITE_SECONDS = 60
 HEADER_BYTES = 32 * 1024
 REQUESTS = range(1000, 3000)  # on one connection; opening it again spreads callers over workers
+
+_date = lru_cache(1)(format_date_time)
 
 
 class _Headers(dict[str, str]):
@@ -58,6 +62,7 @@ class _Handler(PyWSGIHandler):  # type: ignore[misc]
     live: "set[_Handler]" = set()  # noqa: RUF012 (a worker is a process)
     draining = False
     close_connection: bool
+    provided_date: str | bytes | None
 
     def handle(self) -> None:
         self.idle, self.deadline, self.cut = True, monotonic() + 2 * READ_SECONDS, socket.SHUT_RD
@@ -94,6 +99,9 @@ class _Handler(PyWSGIHandler):  # type: ignore[misc]
 
     def finalize_headers(self) -> None:
         self.requests_left -= 1
+        if self.provided_date is None:
+            self.provided_date = _date(int(time()))
+            self.response_headers.append((b"Date", self.provided_date))
         if self.draining or self.close_connection or not self.requests_left:
             self.close_connection = True
             self.response_headers.append((b"Connection", b"close"))
@@ -113,7 +121,10 @@ class _Handler(PyWSGIHandler):  # type: ignore[misc]
     def _sendall(self, data: bytes) -> None:
         reading = self.deadline
         self.deadline, self.cut = monotonic() + WRITE_SECONDS, socket.SHUT_RDWR
-        super()._sendall(data)
+        sent = self.socket.send(data)  # mostly enough, and far cheaper than gevent's `sendall`
+        self.response_length += sent
+        if sent < len(data):
+            super()._sendall(memoryview(data)[sent:])
         self.deadline, self.cut = reading, socket.SHUT_RD
 
     def log_request(self) -> None:

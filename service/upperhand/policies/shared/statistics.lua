@@ -45,6 +45,7 @@ end
 return {
   WIDTH = WIDTH,
   HEADER_ROWS = HEADER_ROWS,
+  MANY_ARMS = 100, -- past this, scoring them is most of a select's work
   count_pull = count_pull,
   count_reward = count_reward,
   has_gains = has_gains,

@@ -56,7 +56,7 @@ local function restate(decision, metric, range, old, new)
   if decision.pool ~= LAYOUT.POLICY or config.catalog then return end
   if config.has_model then require("store.lua.records.revisions").rewarded(number, new) end
   local seat = experiment.seat_for_learning(decision.arm)
-  experiment.learner.learn(seat, decision.segment, position, decision.time / 1000, new,
+  experiment.learner:learn(seat, decision.segment, position, decision.time / 1000, new,
     head.now / 1000, old)
 end
 

@@ -2,7 +2,7 @@
 local head, log = require("store.lua.records.head"), require("store.lua.records.log")
 local counts, periods = require("store.lua.records.counts"), require("store.lua.records.periods")
 local experiment = require("store.lua.records.experiment")
-local unpack = struct.unpack
+local unpack, pull, append = struct.unpack, counts.pull, log.append
 
 local UNKNOWN = 0 / 0
 local nonces, nonce_at = ARGV[3], 1
@@ -20,21 +20,27 @@ local function attach(command, number)
   end
 end
 
+local function count_in_catalog(command, arm, pool, position)
+  local catalog = require("store.lua.catalog.counts")
+  catalog.pull({ arm = arm, segment = command.segment or 0, pool = pool },
+    command.exposures[math.max(position, 1)], experiment.config.rules.half_life)
+  period = catalog.period()
+end
+
 -- `arm` is an id. Returns the decision's ticket and its number.
 return function(command, arm, probability, pool, position)
-  local config, number, segment = experiment.config, head.next, command.segment or 0
-  local eligible, nonce = command.eligible_set, unpack("<I6", nonces, nonce_at)
+  local number, segment, eligible = head.next, command.segment or 0, command.eligible_set
+  local nonce = unpack("<I6", nonces, nonce_at)
   probability, nonce_at = probability or UNKNOWN, nonce_at + 6
-  if config.catalog then
-    local catalog = require("store.lua.catalog.counts")
-    period = catalog.period()
-    catalog.pull({ arm = arm, segment = segment, pool = pool },
-      command.exposures[math.max(position, 1)], config.rules.half_life)
+  if command.exposures then
+    count_in_catalog(command, arm, pool, position)
   else
-    if number >= past and position <= 1 then period, slice, past = periods.for_next(config) end
-    counts.pull(period, slice, arm, segment, position, pool, eligible or 0, probability)
+    if number >= past and position <= 1 then
+      period, slice, past = periods.for_next(experiment.config)
+    end
+    pull(period, slice, arm, segment, position, pool, eligible or 0, probability)
   end
-  log.append(LAYOUT.DECISION.pack({
+  append(LAYOUT.DECISION.pack({
     time = head.now, arm = arm, segment = segment, position = position, pool = pool,
     period = period, probability = probability, nonce = nonce, reward = UNKNOWN,
   }))

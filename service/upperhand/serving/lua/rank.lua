@@ -9,11 +9,11 @@ local function choose(command)
   local segment, now = command.segment or 0, head.now / 1000
   if command.chosen then
     for position, arm in ipairs(command.chosen) do
-      learner.count(experiment.seat_of(arm), segment, position, now)
+      learner:count(experiment.seat_of(arm), segment, position, now)
     end
     return command.chosen, command.chances
   end
-  local arms, chances = learner.rank(command.eligible or config.candidates, command.count,
+  local arms, chances = learner:rank(command.eligible or config.candidates, command.count,
     segment, now)
   for position, seat in ipairs(arms) do arms[position] = config.arms[seat] end
   return arms, chances

@@ -31,12 +31,12 @@ local function choose(command, deferred)
   if command.chosen then
     local arm = command.chosen[1]
     if not deferred then
-      experiment.learner.count(experiment.seat_of(arm), command.segment or 0, 0, head.now / 1000)
+      experiment.learner:count(experiment.seat_of(arm), command.segment or 0, 0, head.now / 1000)
     end
     return arm, command.chances[1]
   end
   local config = experiment.config
-  local seat, probability = experiment.learner.choose(command.eligible or config.candidates,
+  local seat, probability = experiment.learner:choose(command.eligible or config.candidates,
     command.segment or 0, head.now / 1000, deferred)
   return config.arms[seat], probability
 end
@@ -70,7 +70,7 @@ local function again(command, user)
   if user.deferred then
     if not user.held then
       local seat = experiment.seat_of(user.arm)
-      experiment.learner.count(seat, command.segment or 0, 0, head.now / 1000)
+      experiment.learner:count(seat, command.segment or 0, 0, head.now / 1000)
     end
     return first_decision(command, user, user.probability)
   end

@@ -13,41 +13,18 @@ hash.open(nil) -- nothing is read outside `serve`, so one experiment's failure s
 local head = require("store.lua.records.head")
 local experiment = require("store.lua.records.experiment")
 
--- About 10 ms of `hash.effort`, where scoring an arm is half a row. The worker cannot foresee it.
-local MOST_ROWS = 8000
-
 -- Each is loaded when it is first needed.
-local STEPS = {
-  select = function() return require("serving.lua.select").select end,
-  show = function() return require("serving.lua.select").show end,
-  preview = function() return require("serving.lua.select").preview end,
-  defer = function() return require("serving.lua.select").defer end,
-  rank = function() return require("serving.lua.rank") end,
-  recommend = function() return require("serving.lua.recommend") end,
-  reward = function() return require("serving.lua.reward") end,
+local function load_step(name)
+  if name == "selects" then return require("serving.lua.selects") end
+  if name == "reward" then return require("serving.lua.reward") end
+  if name == "rank" then return require("serving.lua.rank") end
+  if name == "recommend" then return require("serving.lua.recommend") end
   -- The worker has refused this call, and asks only whether it knew the latest definition.
-  refuse = function() return function() return "refused" end end,
-}
-local REFUSALS = {
-  refused = true, unknown_user = true, unknown_decision = true, before_reset = true, late = true,
-  too_many_events = true, unknown_slot = true,
-}
+  if name == "refuse" then return function() return "refused" end end
+  return require("serving.lua.select")[name]
+end
+
 local steps = {}
-
-local function step_for(name)
-  steps[name] = STEPS[name]()
-  return steps[name]
-end
-
--- A command with a request id runs once, and its repeats get the first answer.
-local function once(step, command)
-  local requests = require("store.lua.records.requests")
-  local answer = requests.get(command.request, command.body)
-  if answer then return answer end
-  answer = step(command)
-  if answer and not REFUSALS[answer] then requests.put(command.request, command.body, answer) end
-  return answer
-end
 
 local function serve(key, version, config, commands, before_values)
   if not hash.open(key, version) then return 0 end
@@ -60,12 +37,19 @@ local function serve(key, version, config, commands, before_values)
       command.shape = ARGV[before_values + command.shape]
     end
     local name = command.step or "select"
-    local step = steps[name] or step_for(name)
+    local step = steps[name]
+    if not step then
+      step = load_step(name)
+      steps[name] = step
+    end
     local answer
-    if command.request then answer = once(step, command) else answer = step(command) end
+    if command.request then
+      answer = require("serving.lua.once")(step, command)
+    else
+      answer = step(command)
+    end
     answers[i] = answer
-    local scored = experiment.learner and experiment.learner.scored or 0
-    if not answer or hash.effort + scored / 2 > MOST_ROWS then break end
+    if not answer or hash.effort > hash.MOST_EFFORT then break end
   end
   head.commit()
   return answers

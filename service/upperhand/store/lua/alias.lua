@@ -12,7 +12,7 @@ local function link(user, alias)
   local lines = people.lines(user) or user .. "\t0"
   local joining = people.ids(people.lines(alias) or alias .. "\t0")
   if #people.ids(lines) - 1 + #joining > ARGV[4] + 0 then return "full" end
-  local time = ARGV[5] ~= "" and ARGV[5] or string.format("%.0f", people.now())
+  local time = ARGV[5] ~= "" and ARGV[5] or string.format("%.0f", require("store.lua.records.clock"))
   for _, id in ipairs(joining) do
     lines = lines .. "\n" .. id .. "\t" .. time
     redis.call("HSET", key, "a" .. id, user)

@@ -13,7 +13,7 @@ if ARGV[3] ~= "" then
   local experiment, seats = require("store.lua.records.experiment"), {}
   experiment.open(cjson.decode(ARGV[3]))
   for seat = 1, experiment.config.listed do seats[seat] = seat end
-  for seat, score in pairs(experiment.learner.scores(seats, head.now / 1000)) do
+  for seat, score in pairs(experiment.learner:scores(seats, head.now / 1000)) do
     scores[#scores + 1] = string.format("[%d,%.17g]", seat, score)
   end
 end

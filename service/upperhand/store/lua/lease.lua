@@ -4,8 +4,7 @@
 -- In:  KEYS[1] scores subjects by when they are due. skew, how many, for how long, and the longest
 --      that a job ever waits. Times are milliseconds.
 -- Out: when the lease ends; how long until the next subject is due, or -1; then the subjects.
-local time, key = redis.call("TIME"), KEYS[1]
-local now = time[1] * 1000 + math.floor(time[2] / 1000) + ARGV[1]
+local now, key = require("store.lua.records.clock"), KEYS[1]
 local ends = now + ARGV[3]
 local due = redis.call("ZRANGEBYSCORE", key, "-inf", now, "LIMIT", 0, ARGV[2])
 if #due == 0 then -- only a clock that ran ahead puts one so far off

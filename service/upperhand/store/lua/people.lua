@@ -4,6 +4,6 @@
 -- In:  skew, then the ids.
 -- Out: the time, then for each id its person's lines, or nil if it is linked to none.
 local people = require("store.lua.records.people")
-local reply = { people.now() }
+local reply = { require("store.lua.records.clock") }
 for i = 2, #ARGV do reply[i] = people.lines(people.user_of(ARGV[i])) end
 return reply

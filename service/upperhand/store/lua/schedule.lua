@@ -6,6 +6,5 @@
 local score = redis.call("ZSCORE", KEYS[1], ARGV[2])
 if ARGV[4] ~= "" and tonumber(score or -1) ~= ARGV[4] + 0 then return 0 end
 if ARGV[3] == "" then return redis.call("ZREM", KEYS[1], ARGV[2]) end
-local time = redis.call("TIME")
-local now = time[1] * 1000 + math.floor(time[2] / 1000) + ARGV[1]
+local now = require("store.lua.records.clock")
 return redis.call("ZADD", KEYS[1], now + ARGV[3], ARGV[2])

@@ -35,6 +35,7 @@ class Backend:
         self.causes = dict(errors.BY_CODE)  # what callers are told, by Redis's error code
         self._url, self._connect = url, topology.connector(url)
         self._client: topology.Client | None = None
+        self._cluster: RedisCluster | None = None  # the same, if it is one: `isinstance` is slow
         self._nodes: dict[str, Node] = {}
         self._in_memory, self._keys_apart = url == topology.MEMORY, False
         self._password = unquote(urlsplit(url).password or "")
@@ -45,13 +46,15 @@ class Backend:
     def client(self) -> topology.Client:
         if self._client is None:
             client = self._connect()  # no lock: it would queue callers behind a frozen node
-            self._client = self._client or client
+            client = self._client or client
+            self._cluster = client if isinstance(client, RedisCluster) else None
+            self._client = client
         return self._client
 
     @property
     def is_cluster(self) -> bool:
         """Whether a script's keys must share a hash tag, as behind some single endpoints too."""
-        return self._keys_apart or isinstance(self._client, RedisCluster)
+        return self._keys_apart or self._cluster is not None
 
     @property
     def warnings(self) -> list[str]:
@@ -104,9 +107,9 @@ class Backend:
 
     def shard(self, key: str) -> str:
         """The node that serves `key`, as last known. Never waits."""
-        if not isinstance(self._client, RedisCluster):
+        if not (cluster := self._cluster):
             return ""
-        nodes = self._client.nodes_manager.slots_cache.get(self._client.keyslot(key))
+        nodes = cluster.nodes_manager.slots_cache.get(cluster.keyslot(key))
         return str(nodes[0].name) if nodes else "?"
 
     def script_failed(self, cause: str) -> Unavailable:
@@ -187,10 +190,11 @@ class Backend:
         return replies[1::2] if ask else replies
 
     def _node(self, key: str, ask: tuple[str, int] | None) -> Node:
-        client, name = self.client, ""
-        if isinstance(client, RedisCluster):
-            member = client.get_node(*ask) if ask else client.get_node_from_key(key)
-            client, name = client.get_redis_connection(member), member.name
+        client: Any = self.client
+        name = ""
+        if cluster := self._cluster:
+            member = cluster.get_node(*ask) if ask else cluster.get_node_from_key(key)
+            client, name = cluster.get_redis_connection(member), member.name
         node = self._nodes.get(name)
         if node is None or node.redis is not client:
             node = self._nodes[name] = self._meet(client, key)
@@ -216,11 +220,10 @@ class Backend:
             return True
         if not isinstance(error, exceptions.AskError):  # MOVED is one too
             return isinstance(error, exceptions.NoScriptError | exceptions.TryAgainError)
-        client = self._client
-        if not isinstance(client, RedisCluster):
+        if not (cluster := self._cluster):
             return self._discover_cluster()
         if isinstance(error, exceptions.MovedError):
-            client.nodes_manager.move_slot(error)
+            cluster.nodes_manager.move_slot(error)
         return True
 
     def _reconnect(self) -> None:

@@ -7,7 +7,7 @@ local hash = require("store.lua.records.hash")
 local pack, sub, frexp, ldexp = struct.pack, string.sub, math.frexp, math.ldexp
 
 local LOAD = 16 -- entries in a bucket, on average: few enough to search and rewrite quickly
-local buckets = {}
+local buckets = table.new(0, 4)
 
 local function field(prefix, bucket) return prefix .. pack("<I4", bucket) end
 buckets.field = field

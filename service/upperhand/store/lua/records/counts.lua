@@ -7,8 +7,8 @@ local sub, find = string.sub, string.find
 
 local KEY_SIZE, SIZE = LAYOUT.CELL_KEY.size, LAYOUT.CELL.size
 local PRIME, MIX = 1000000007, 48271 -- their product is exact in a double
-local counts, found, changes, latest, latest_rows = {}, nil, nil, nil, nil
-hash.on_open(function() found, changes, latest = {}, {}, nil end)
+local counts, found, changes, run, run_cells = table.new(0, 8), nil, nil, nil, nil
+hash.on_open(function() found, changes, run = table.new(0, 2), table.new(4, 0), nil end)
 
 local KIND = {
   length = function() return SIZE end,
@@ -35,7 +35,7 @@ local function change(period, arm, segment, position, pool, metric, slice, eligi
   local cells = found[period] or {}
   local cell = cells[key]
   if cell then return cell end
-  cell = { period = period, key = key, pulls = 0, rewards = 0, gain = 0, squares = 0 }
+  cell = { period = period, key = key, pulls = 0, rewards = 0, gain = 0, squares = 0, total = nil }
   found[period], cells[key], changes[#changes + 1] = cells, cell, cell
   if period > 0 and pool < LAYOUT.WEIGHTS then
     cell.total = change(0, arm, 0, 0, pool, metric, 0, 0)
@@ -49,9 +49,11 @@ local function change_in_run(period, arm, segment, position, pool, metric, slice
   if segment + position + pool + metric + eligible > 0 then
     return change(period, arm, segment, position, pool, metric, slice, eligible)
   end
-  if latest ~= period * 256 + slice then latest, latest_rows = period * 256 + slice, {} end
-  latest_rows[arm] = latest_rows[arm] or change(period, arm, 0, 0, 0, 0, slice, 0)
-  return latest_rows[arm]
+  if run ~= period * 256 + slice then run, run_cells = period * 256 + slice, {} end
+  local cell = run_cells[arm]
+  if cell then return cell end
+  run_cells[arm] = change(period, arm, 0, 0, 0, 0, slice, 0)
+  return run_cells[arm]
 end
 
 local function restate(cell, old, new)
@@ -77,6 +79,12 @@ function counts.pull(period, slice, arm, segment, position, pool, eligible, prob
   end
 end
 
+local function weigh(decision, kind, metric, factor, old, new)
+  local cell = change(decision.period, decision.arm, decision.segment, decision.position, kind,
+    metric, 0, decision.eligible)
+  restate(cell, old and old * factor, new * factor)
+end
+
 -- A decision's gain on `metric` goes from `old`, which is nil if it had none, to `new`. The
 -- decision is its record in the log, with its `first_slot` and the id of its `eligible` set.
 function counts.credit(decision, metric, old, new)
@@ -85,15 +93,11 @@ function counts.credit(decision, metric, old, new)
   local period = periods.get(number)
   local slice = periods.slice_of(period, decision.first_slot)
   restate(change_in_run(number, arm, segment, position, pool, metric, slice, eligible), old, new)
-  local weight = weight_of(period, pool, position, decision.probability)
+  local weight = slice == 0 and weight_of(period, pool, position, decision.probability)
   if not weight then return end
-  local function weigh(kind, factor, was, is)
-    local cell = change(number, arm, segment, position, kind, metric, 0, eligible)
-    restate(cell, was and was * factor, is * factor)
-  end
-  weigh(LAYOUT.WEIGHTED_GAINS, weight, old, new)
-  weigh(LAYOUT.TWICE_WEIGHTED_GAINS, weight * weight, old, new)
-  if metric == 0 and not old then weigh(LAYOUT.REWARDED_WEIGHTS, weight, nil, 1) end
+  weigh(decision, LAYOUT.WEIGHTED_GAINS, metric, weight, old, new)
+  weigh(decision, LAYOUT.TWICE_WEIGHTED_GAINS, metric, weight * weight, old, new)
+  if metric == 0 and not old then weigh(decision, LAYOUT.REWARDED_WEIGHTS, 0, weight, nil, 1) end
 end
 
 -- The same for a gain that was not counted. `cause` is one of the pools for lost rewards.

@@ -4,16 +4,28 @@
 -- place among the listed arms: `config.arms[seat]` is the id.
 local head, memory = require("store.lua.records.head"), require("store.lua.records.memory")
 local learners = require("policies.learner")
-local experiment = { config = false, learner = false, horizon = 0, reporting_horizon = 0 }
-local seats
+local S = require("policies.shared.statistics")
+local experiment = table.new(0, 8)
+local max, seats = math.max, nil
+
+-- Scoring an arm is half a row of `hash.effort`, or a whole one if the score is a random draw.
+local function count_scorings(policy)
+  local hash, score = require("store.lua.records.hash"), policy.score
+  local rows = policy.random_scores and 1 or 0.5
+  function policy.score(evidence, candidates, scores)
+    hash.effort = hash.effort + rows * #candidates
+    return score(evidence, candidates, scores)
+  end
+end
 
 local function open_learner(config, seating)
   memory.seat(config.arms, seating)
   experiment.learner = learners.open(config.rules, memory.open, math.random)
+  if config.listed > S.MANY_ARMS then count_scorings(experiment.learner.policy) end
 end
 
 local function counting_to(count)
-  local numbers = {}
+  local numbers = table.new(4, 0)
   for i = 1, count do numbers[i] = i end
   return numbers
 end
@@ -24,9 +36,9 @@ function experiment.open(config)
   config.candidates = config.candidates or counting_to(config.listed)
   experiment.config, seats = config, nil
   -- Decisions made before the horizon are past their reward window, and then past its grace.
-  experiment.horizon = math.max(config.closed_before, head.now - config.window)
+  experiment.horizon = max(config.closed_before, head.now - config.window)
   experiment.reporting_horizon =
-    math.max(config.closed_before, head.now - config.window - (config.grace or 0))
+    max(config.closed_before, head.now - config.window - (config.grace or 0))
   if not config.catalog then open_learner(config, config.seating) end
 end
 

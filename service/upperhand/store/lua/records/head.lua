@@ -1,5 +1,6 @@
--- The experiment's counters, which store/layout.py lists, and `now`. ARGV[1] shifts the clock.
+-- The experiment's counters, which store/layout.py lists, and `now`.
 local hash = require("store.lua.records.hash")
+local clock = require("store.lua.records.clock")
 local pack, unpack = LAYOUT.HEAD.pack, LAYOUT.HEAD.unpack
 local BLANK = string.rep("\0", LAYOUT.HEAD.size)
 
@@ -7,8 +8,6 @@ local BLANK = string.rep("\0", LAYOUT.HEAD.size)
 -- A larger one means that the clock was wrong, and waiting would stop expiry and settling.
 local SMALL_STEP = 10000
 
-local time = redis.call("TIME")
-local clock = time[1] * 1000 + math.floor(time[2] / 1000) + ARGV[1]
 local head = unpack(BLANK, 1)
 
 hash.on_open(function()
@@ -20,7 +19,8 @@ end)
 
 function head.commit()
   local stored = hash.get("head")
-  local packed = pack(head) .. string.sub(stored, LAYOUT.HEAD.size + 1)
+  local packed = pack(head)
+  if #stored > #packed then packed = packed .. string.sub(stored, #packed + 1) end
   if packed ~= stored then hash.set("head", packed) end
   hash.commit(head.snapshot_ends > head.now)
 end

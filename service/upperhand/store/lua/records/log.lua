@@ -1,11 +1,13 @@
 -- The decision log: both the pending decisions and the export.
 local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
-local unpack, with_reward = LAYOUT.DECISION.unpack, LAYOUT.DECISION.set.reward
+local unpack, sub = LAYOUT.DECISION.unpack, string.sub
 
 local SIZE, CHUNK = LAYOUT.DECISION.size, LAYOUT.CHUNK
-local log = {}
+local REWARD_AT, REWARD_SIZE = LAYOUT.DECISION.at.reward, 8
+local log = table.new(0, 8)
 local fresh, from -- the records made in this call, from number `from`
-hash.on_open(function() fresh, from = {}, head.next end)
+local rewards -- the totals that this call has set, by number
+hash.on_open(function() fresh, from, rewards = {}, head.next, {} end)
 
 local named_chunk, chunk_name -- the latest, since decisions mostly come in runs
 
@@ -24,7 +26,7 @@ function log.append(record)
   head.next, fresh[number - from + 1] = number + 1, record
 end
 
-hash.on_commit(function()
+local function write_fresh()
   local number, past = from, from + #fresh
   while number < past do
     local slot = number % CHUNK
@@ -33,6 +35,29 @@ hash.on_commit(function()
     hash.set(name, slot > 0 and hash.get(name) .. added or added)
     number = last + 1
   end
+end
+
+-- A chunk is rewritten once, however many of its decisions were rewarded.
+local function write_rewards()
+  for rewarded in pairs(rewards) do
+    local name, first = field("d", rewarded), rewarded - rewarded % CHUNK
+    local text, parts, size, copied = hash.get(name), table.new(4, 0), 0, 0
+    for number = first, first + CHUNK - 1 do
+      if rewards[number] then
+        local at = (number - first) * SIZE + REWARD_AT
+        parts[size + 1] = sub(text, copied + 1, at)
+        parts[size + 2], rewards[number] = struct.pack("<d", rewards[number]), nil
+        size, copied = size + 2, at + REWARD_SIZE
+      end
+    end
+    parts[size + 1] = sub(text, copied + 1)
+    hash.set(name, table.concat(parts))
+  end
+end
+
+hash.on_commit(function()
+  write_fresh()
+  write_rewards()
 end)
 
 -- A decision with its `number`, or nothing if it is not kept. It fills `into`, if that is given.
@@ -45,18 +70,11 @@ function log.read(number, into)
   else
     decision = unpack(hash.get(field("d", number)), number % CHUNK * SIZE + 1, into)
   end
-  decision.number = number
+  decision.number, decision.reward = number, rewards[number] or decision.reward
   return decision
 end
 
-function log.set_reward(number, reward)
-  if number >= from then
-    fresh[number - from + 1] = with_reward(fresh[number - from + 1], 1, reward)
-  else
-    local name = field("d", number)
-    hash.set(name, with_reward(hash.get(name), number % CHUNK * SIZE + 1, reward))
-  end
-end
+function log.set_reward(number, reward) rewards[number] = reward end
 
 -- The first number after `number` that starts a chunk.
 function log.boundary(number) return number - number % CHUNK + CHUNK end

@@ -9,23 +9,30 @@ local pack, rep, min, ceil = struct.pack, string.rep, math.min, math.ceil
 local PAGE = LAYOUT.MEMORY_PAGE
 local AT_ONCE = 7000 -- values: unpack fails near 8,000
 local MOVE = 4 -- seating a row takes about as long as reading this many
-local memory = {}
+local memory = table.new(0, 2)
 local opened, arms, seating
 hash.on_open(function() opened = {} end)
 
 local function field(name, page) return "s" .. pack("<H", page) .. name end
 
+local formats = {}
+local function format(count)
+  formats[count] = formats[count] or "<" .. rep("d", count)
+  return formats[count]
+end
+
 local function doubles(text)
   local size = #text / 8
   local at_once = min(size, AT_ONCE)
-  local values = { struct.unpack("<" .. rep("d", at_once), text) }
+  -- The named fields are those that every table gets, so that it need not grow for them.
+  local values = { dirty = nil, name = nil, on_top = nil, struct.unpack(format(at_once), text) }
   values[at_once + 1] = nil -- unpack also returns a position
   for at = at_once + 1, size do values[at] = struct.unpack("<d", text, at * 8 - 7) end
   return values
 end
 
 local function packed(values, before, count)
-  return pack("<" .. rep("d", count), unpack(values, before + 1, before + count))
+  return pack(format(count), unpack(values, before + 1, before + count))
 end
 
 -- At least `rows` rows, and the rest of the last page if it is stored.
@@ -33,10 +40,11 @@ local function read(name, width, rows)
   local parts = {}
   for page = 1, ceil(rows / PAGE) do
     local text = hash.get(field(name, page))
-    parts[page] = text .. rep("\0", min(PAGE, rows - (page - 1) * PAGE) * width * 8 - #text)
+    local missing = min(PAGE, rows - (page - 1) * PAGE) * width * 8 - #text
+    parts[page] = missing > 0 and text .. rep("\0", missing) or text
   end
   hash.effort = hash.effort + rows
-  return doubles(table.concat(parts))
+  return doubles(#parts == 1 and parts[1] or table.concat(parts))
 end
 
 local function copy(from, from_before, to, to_before, count)
@@ -144,15 +152,16 @@ function memory.open(name, width, rows, header_rows)
   end
   local values
   if header_rows then
-    local shape = { width = width, header_rows = header_rows, seating = seating }
     local stored = hash.get("m" .. name)
-    if stored ~= LAYOUT.MEMORY.pack(shape) then
+    if stored ~= LAYOUT.MEMORY.pack({ width = width, header_rows = header_rows, seating = seating })
+    then
+      local shape = { width = width, header_rows = header_rows, seating = seating }
       values = reseat(name, stored ~= "" and LAYOUT.MEMORY.unpack(stored, 1) or shape, shape)
     end
   end
   if not values then
     values = read(name, width, rows)
-    values.dirty = {}
+    values.dirty = table.new(8, 0)
   end
   opened[name] = { values = values, width = width }
   return values

@@ -13,9 +13,4 @@ function people.ids(lines)
   return ids
 end
 
-function people.now()
-  local time = redis.call("TIME")
-  return time[1] * 1000 + math.floor(time[2] / 1000) + ARGV[1]
-end
-
 return people

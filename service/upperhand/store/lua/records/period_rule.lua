@@ -4,7 +4,7 @@ local FOR_EACH_ARM = 20 -- so that most arms meet in most periods
 local GROWTH = 100 -- a period may hold this part of all decisions, which keeps periods few
 local MOST_CELLS = 50000 -- bounds the memory that folding one period takes
 local SLICES, SMALLEST_SLICE, SLICE_FOR_EACH_ARM, LAST_SLICE = 16, 32, 16, 255
-local max, rule = math.max, {}
+local max, rule = math.max, table.new(0, 4)
 
 -- The most decisions that a period takes, if it opens after `decisions`.
 function rule.capacity(decisions, arms)

@@ -1,8 +1,9 @@
 -- The periods: spans of decisions within which arms are compared. Period 0 holds the totals.
 local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
 local rule = require("store.lua.records.period_rule")
-local periods, loaded = {}, nil
-hash.on_open(function() loaded = {} end)
+local pack, unpack = LAYOUT.PERIOD.pack, LAYOUT.PERIOD.unpack
+local periods, loaded = table.new(0, 8), nil
+hash.on_open(function() loaded = table.new(0, 2) end)
 
 local function field(number) return "p" .. struct.pack("<I4", number) end
 
@@ -11,7 +12,7 @@ local function get(number)
   local period = loaded[number]
   if not period then
     local stored = hash.get(field(number))
-    period = stored ~= "" and LAYOUT.PERIOD.unpack(stored, 1) or LAYOUT.PERIOD.blank
+    period = stored ~= "" and unpack(stored, 1) or LAYOUT.PERIOD.blank
     loaded[number], period.buckets = period, math.max(period.buckets, 1)
   end
   return period
@@ -61,7 +62,6 @@ function periods.slice_of(period, first_slot)
 end
 
 function periods.flush()
-  local pack = LAYOUT.PERIOD.pack
   for number, period in pairs(loaded) do
     local name, packed = field(number), period.size > 0 and pack(period) or ""
     if packed ~= hash.get(name) then hash.set(name, packed) end
