@@ -56,6 +56,7 @@ def test_filters_match_what_a_plain_scan_does_as_items_come_and_go():
         clauses = {name: set(any_of) for name, any_of in wanted.items()}
         expected = {item for item, features in live.items() if passes(features, clauses)}
         assert set(items.ids[items.matching(wanted)].tolist()) == expected
+        assert step % 3 or items.names_in_order() == sorted(map(str, live))
     assert len(items.ids) < 250, "rows are used again"
 
 

@@ -1,9 +1,10 @@
 """Changes and lists arms one at a time, in a catalog or in any other experiment."""
 
-import heapq
 import math
 import threading
-from collections.abc import Container, Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Container, Iterator, Sequence
+from itertools import islice
 
 from msgspec import UNSET
 
@@ -82,13 +83,14 @@ class Arms:
         arms = {arm.name: arm for arm in compiled.definition.listed if not arm.has_expired(now)}
         stats = counts.stats(self._backend, self._experiments, compiled.name).arms
         by_name = {each.name: each for each in stats if each.name in arms}
-        return ((_listing(arms[name], by_name[name]), 0) for name in _first(by_name, query))
+        return ((_listing(arms[name], by_name[name]), 0) for name in _first(sorted(by_name), query))
 
     def _items(self, compiled: Compiled, query: ArmQuery) -> Iterator[tuple[ListedArm, int]]:
         replica = self._catalogs.current(compiled.name)
         with replica.lock:
-            row_of = replica.items.row_of_name
-            ids = replica.items.ids[[row_of[name] for name in _first(row_of, query)]].tolist()
+            items = replica.items
+            names = _first(items.names_in_order(), query)
+            ids = items.ids[[items.row_of_name[name] for name in names]].tolist()
         for read in rows.read_all(self._backend, compiled.key, ids):
             records = {record["item"]: record for record in read.records}
             for row in read.rows:
@@ -96,12 +98,11 @@ class Arms:
                 yield _listing(row.arm, stats), len(row.json)
 
 
-def _first(names: Iterable[str], query: ArmQuery) -> list[str]:
+def _first(in_order: Sequence[str], query: ArmQuery) -> list[str]:
     """One more than a page, which tells whether there is a next."""
-    later = [name for name in names if name > query.after]
-    if sought := query.search.casefold():
-        later = [name for name in later if sought in name.casefold()]
-    return heapq.nsmallest(query.limit + 1, later)
+    later = (in_order[at] for at in range(bisect_right(in_order, query.after), len(in_order)))
+    sought = query.search.casefold()
+    return [*islice((name for name in later if sought in name.casefold()), query.limit + 1)]
 
 
 def _listing(arm: Arm | rows.StoredArm, stats: ArmStats) -> ListedArm:

@@ -40,6 +40,8 @@ class Items:
         self._expiries = np.zeros(0)
         self._next_expiry = math.inf
         self._free: list[int] = []
+        self._in_order: list[str] = []
+        self._ordered_at = 0
 
     def __len__(self) -> int:
         return len(self.row_of_id)
@@ -106,6 +108,15 @@ class Items:
 
     def rows_named(self, names: Iterable[str]) -> set[int]:
         return {row for row in map(self.row_of_name.get, names) if row is not None}
+
+    def names_in_order(self) -> list[str]:
+        """Kept between calls, so that paging through a catalog does not sort it for each page."""
+        if self._ordered_at != self.changes:
+            put = np.flatnonzero((self.put_at > self._ordered_at) & (self.ids > 0))
+            new = {self.names[row] for row in put.tolist()}
+            old = [name for name in self._in_order if name in self.row_of_name and name not in new]
+            self._in_order, self._ordered_at = sorted([*old, *new]), self.changes
+        return self._in_order
 
     def matching(self, clauses: Clauses) -> Ints:
         """The rows, in order, of the items in which every feature has one of its values."""
