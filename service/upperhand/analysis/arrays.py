@@ -32,6 +32,7 @@ def grouped(*columns: Ints) -> tuple[Ints, Ints]:
 
 def sums(index: Ints, rows: Floats, size: int) -> Floats:
     """Each of `rows`, added up by `index`."""
+    index = index.astype(np.intp, copy=False)  # or `bincount` would convert it for each row
     return np.array([np.bincount(index, row, size) for row in rows], dtype=np.float64)
 
 

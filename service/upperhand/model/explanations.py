@@ -76,13 +76,13 @@ def _plainly(what: str, kind: Any, path: str) -> str:
 
 
 def _wrong_type(wanted: list[str], sent: str | None) -> str:
-    nouns = [_NOUNS[each] for each in wanted if each != "int" or "float" not in wanted]
+    nouns = [_NOUNS.get(each, each) for each in wanted if each != "int" or "float" not in wanted]
     *others, last = ["true", "false"] if wanted == ["bool"] else nouns
     expected = f"{', '.join(others)}{',' * (len(others) > 1)} or {last}" if others else last
     if sent == "float" and "int" in wanted:
         return f"Expected {expected}, got {_FRACTION}"
-    got = f", got {_NOUNS['float' if sent == 'int' else sent]}" if sent else ""
-    return f"Expected {expected}{got}"
+    got = "a number" if sent == "int" else sent and _NOUNS.get(sent, sent)
+    return f"Expected {expected}, got {got}" if got else f"Expected {expected}"
 
 
 def _past_a_bound(kind: str, sign: str, bound: str) -> str:

@@ -1,11 +1,12 @@
 """Reports counts: the totals for stats, and the periods for the analysis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
+from upperhand.model.definition import RewardSettings
 from upperhand.model.evidence import PULLS, REWARDS, Evidence, Floats, Ints, Loss, Periods, Pool
 from upperhand.model.experiment import Experiment
 from upperhand.model.reports import ArmStats, Stats
@@ -56,6 +57,19 @@ def evidence(backend: Backend, experiments: Experiments, name: str) -> Evidence:
         )
 
     return _of_one_version(read)
+
+
+def arm_stats(
+    name: str,
+    counts: Sequence[float],
+    reward: RewardSettings,
+    enabled: bool = True,
+    score: float | None = None,
+) -> ArmStats:
+    (pulls, rewards, gain, _), default = counts, reward.unrewarded
+    counted = rewards if reward.sampled else pulls
+    mean = default + gain / counted if counted else None
+    return ArmStats(name, enabled, int(pulls), int(rewards), gain + default * rewards, mean, score)
 
 
 def foldable(backend: Backend, view: View) -> Periods | None:
@@ -111,21 +125,11 @@ def _by_arm(totals: np.ndarray, metric: int, arms: int) -> Floats:
 def _stats(experiment: Experiment, view: View, totals: Floats) -> Stats:
     counts = dict(zip(experiment.arms, totals.tolist(), strict=True))
     scores = {name: view.scores.get(seat) for seat, name in enumerate(view.compiled.listed, 1)}
-    default, arms = view.compiled.config.rules.default, []
-    for name in experiment.shown_order:
-        pulls, rewards, gain, _ = counts[name]
-        counted = rewards if view.compiled.definition.reward.sampled else pulls
-        arms.append(
-            ArmStats(
-                name=name,
-                enabled=name in view.compiled.enabled,
-                pulls=int(pulls),
-                rewards=int(rewards),
-                reward_sum=gain + default * rewards,
-                mean=default + gain / counted if counted else None,
-                score=scores.get(name),
-            )
-        )
+    reward, enabled = experiment.definition.reward, view.compiled.enabled
+    arms = [
+        arm_stats(name, counts[name], reward, name in enabled, scores.get(name))
+        for name in experiment.shown_order
+    ]
     return Stats(sum(arm.pulls for arm in arms), arms, experiment.state, experiment.pinned)
 
 

@@ -1,6 +1,7 @@
 """Finds and erases one person in every experiment."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from upperhand.model.errors import Refusal
@@ -31,11 +32,7 @@ class Users:
         ids = self._aliases.ids_of(user)
         record = UserRecord(ids[0], ids[1:], [], [])
         for each in ids:
-
-            def arguments(compiled: Compiled, each: str = each) -> list[Any]:
-                return [compiled.user_digest(each), 0]
-
-            for compiled, reply in self._in_each_experiment("lookup", arguments):
+            for compiled, reply in self._in_each_experiment("lookup", partial(_place, each, 0)):
                 if any(reply):
                     self._describe(record, compiled.name, each, reply)
         record.decisions.sort(key=lambda decision: decision.time)
@@ -65,7 +62,7 @@ class Users:
         if arm:
             record.arms.append(Assignment(name, user, experiment.arms[arm - 1], moment(since)))
         while more:
-            going_on = self._run("lookup", name, lambda x, at=more: [x.user_digest(user), at])  # type: ignore[misc]
+            going_on = self._run("lookup", name, partial(_place, user, more))
             _, _, more, *further = going_on or (0, 0, 0)
             spans += further
         rows = export.Rows(self._backend, experiment, compiled)
@@ -104,6 +101,11 @@ class Users:
             if reply:
                 return reply
         raise contended()
+
+
+def _place(user: str, start: int, compiled: Compiled) -> list[Any]:
+    """The arguments of lua/lookup.lua."""
+    return [compiled.user_digest(user), start]
 
 
 def _script(script: str, compiled: Compiled, arguments: Arguments) -> Script:

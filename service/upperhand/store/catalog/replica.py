@@ -128,9 +128,8 @@ class Replica:
             with self.lock:
                 for row in read.rows:
                     found[row.id] = row.name, row.arm.payload
-                    if (
-                        items.changes == changes and row.id in items.row_of_id
-                    ):  # else it may be stale
+                    still_current = items.changes == changes and row.id in items.row_of_id
+                    if still_current:
                         payloads.keep(row.id, found[row.id][1])
         return found
 

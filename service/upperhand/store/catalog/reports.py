@@ -11,6 +11,7 @@ from upperhand.store import cells, layout
 from upperhand.store.catalog.replica import Replica
 from upperhand.store.catalog.sample import latest_decisions
 from upperhand.store.compiled import Compiled
+from upperhand.store.counts import arm_stats
 from upperhand.store.experiments import View
 from upperhand.store.redis.backend import Backend
 
@@ -21,18 +22,8 @@ _LATEST = 20_000  # decisions, which tell what is rising
 def item_stats(
     compiled: Compiled, name: str, record: Mapping[str, float] | np.void | None
 ) -> ArmStats:
-    counts = ("pulls", "rewards", "gain")
-    pulls, rewards, gain = (0 if record is None else float(record[each]) for each in counts)
-    default = compiled.config.rules.default
-    return ArmStats(
-        name=name,
-        enabled=True,
-        pulls=int(pulls),
-        rewards=int(rewards),
-        reward_sum=gain + default * rewards,
-        mean=default + gain / pulls if pulls else None,
-        score=None,
-    )
+    counts = [0.0 if record is None else float(record[each]) for each in layout.CELL_COUNTS.fields]
+    return arm_stats(name, counts, compiled.definition.reward)
 
 
 def stats(backend: Backend, compiled: Compiled, replica: Replica) -> Stats:
