@@ -104,10 +104,11 @@ return function(rules)
     local variance, total = dispersion * max(top * (1 - top), p * (1 - p) / 2), 0
     local steepness = 1 / (2 * width * width * variance)
     for i = 1, size do
-      local gap, n = top - scores[i], pulls_of(evidence, candidates[i])
+      local gap, at = top - scores[i], candidates[i] * WIDTH
+      local n = evidence[at + PULLS] + evidence[at + PENDING]
       local exponent = gap * gap * steepness * ((n < top_pulls and n or top_pulls) + span)
-      chances[i] = exponent < NO_CHANCE and exp(-exponent) or 0
-      total = total + chances[i]
+      local weight = exponent < NO_CHANCE and exp(-exponent) or 0
+      chances[i], total = weight, total + weight
     end
     for i = 1, size do chances[i] = chances[i] / total end
     return true

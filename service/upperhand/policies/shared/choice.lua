@@ -6,13 +6,16 @@ local WIDTH, LAST_PULL = S.WIDTH, S.LAST_PULL
 -- The place of the highest score. A tie goes to the first arm, or with `statistics` to the arm
 -- whose last pull is oldest.
 local function highest(scores, candidates, statistics)
-  local best, top = 1, scores[1]
+  local best, top, oldest = 1, scores[1], nil
   for i = 2, #candidates do
     local score = scores[i]
     if score >= top then
-      if score > top or statistics and statistics[candidates[i] * WIDTH + LAST_PULL]
-        < statistics[candidates[best] * WIDTH + LAST_PULL] then
-        best, top = i, score
+      if score > top then
+        best, top, oldest = i, score, nil
+      elseif statistics then
+        local last = statistics[candidates[i] * WIDTH + LAST_PULL]
+        oldest = oldest or statistics[candidates[best] * WIDTH + LAST_PULL]
+        if last < oldest then best, oldest = i, last end
       end
     end
   end
@@ -26,7 +29,10 @@ local function tie(scores, size, least, chances)
     if scores[i] >= least then tied = tied + 1 end
   end
   if tied < 2 then return false end
-  for i = 1, size do chances[i] = scores[i] >= least and 1 / tied or 0 end
+  local chance = 1 / tied
+  for i = 1, size do
+    if scores[i] >= least then chances[i] = chance else chances[i] = 0 end
+  end
   return true
 end
 
@@ -34,8 +40,9 @@ end
 local function draw(chances, size, uniform)
   local place
   for i = 1, size do
-    if chances[i] > 0 then
-      place, uniform = i, uniform - chances[i]
+    local chance = chances[i]
+    if chance > 0 then
+      place, uniform = i, uniform - chance
       if uniform < 0 then break end
     end
   end

@@ -76,9 +76,10 @@ return function(rules, memory, priors)
     local fit = opened[statistics]
     local level = fit[LEVEL]
     for i = 1, #candidates do
-      local at = candidates[i] * WIDTH
+      local arm = candidates[i]
+      local at = arm * WIDTH
       local n = statistics[at + PULLS] + statistics[at + SHIFT]
-      local exposure = fit[HEADER_ROWS + candidates[i]] + level * n
+      local exposure = fit[HEADER_ROWS + arm] + level * n
       if counts ~= statistics then
         exposure, n = n > 0 and exposure * counts[at + PULLS] / n or 0, counts[at + PULLS]
       end

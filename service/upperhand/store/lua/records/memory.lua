@@ -26,8 +26,11 @@ local function doubles(text)
   local at_once = min(size, AT_ONCE)
   -- The named fields are those that every table gets, so that it need not grow for them.
   local values = { dirty = nil, name = nil, on_top = nil, struct.unpack(format(at_once), text) }
-  values[at_once + 1] = nil -- unpack also returns a position
-  for at = at_once + 1, size do values[at] = struct.unpack("<d", text, at * 8 - 7) end
+  for done = at_once, size - 1, AT_ONCE do
+    local more = { struct.unpack(format(min(size - done, AT_ONCE)), text, done * 8 + 1) }
+    for i = 1, #more do values[done + i] = more[i] end
+  end
+  values[size + 1] = nil -- unpack also returns a position
   return values
 end
 
