@@ -21,7 +21,7 @@ lint: .venv/.test
 	@sh deploy/setup.sh luacheck
 	luacheck --quiet service benchmarks
 
-bench: .venv/.run redis  ## Compare with a textbook service
+bench: .venv/.test redis  ## Compare with a textbook service
 	@sh deploy/setup.sh wrk
 	.venv/bin/python -m benchmarks.service $(ARGS)
 

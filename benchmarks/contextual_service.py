@@ -93,6 +93,7 @@ def speed(seconds, rounds, vw):
         runs = {name: [] for name in cases}
         for _ in range(rounds):
             for name, (server, requests, size) in cases.items():
+                harness.until_quiet()
                 run = harness.wrk(server.url, requests, 64, seconds)
                 if run["errors"]:
                     raise click.ClickException(f"{name}: {run['errors']} errors")

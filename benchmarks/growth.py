@@ -55,6 +55,44 @@ def download(api, path):
     return sum(map(len, reply.response))
 
 
+@case("Selects and their rewards: calls", 2000)
+def traffic_by_calls(api, size):
+    return lambda: visited(api, size)
+
+
+@case("Selects and their rewards: arms", 100)
+def traffic_by_arms(api, size):
+    return lambda: visited(api, 2000, arms=size, policy="auto")
+
+
+@case("Sticky selects: users", 2000)
+def sticky_by_users(api, size):
+    return lambda: harness.add_users(api.create(), size)
+
+
+@case("Selects: eligible arms", 50)
+def selects_by_eligible(api, size):
+    names, random = [f"arm {n}" for n in range(1000)], Random(0)
+    experiment = api.create(names)
+    calls = [{"eligible": random.sample(names, size)} for _ in range(200)]
+    return lambda: experiment.selects(calls)
+
+
+@case("Rankings: slots", 10)
+def rankings_by_slots(api, size):
+    experiment = visited(api, 2000, arms=200)
+    return lambda: [experiment.rewards(experiment.rank(size)) for _ in range(20)]
+
+
+@case("Summed rewards: events of each decision", 5)
+@case("Summed rewards: the same, up to the limit", 100)
+def rewards_by_events(api, size):
+    experiment = api.create(reward={"max": 1e6})
+    sent = [{"decision_id": each["decision_id"], "reward": 1} for each in experiment.selects(20)]
+    batches = [[each | {"event_id": n} for each in sent] for n in range(size)]
+    return lambda: [api.ok("POST", "/reward/batch", {"requests": calls}) for calls in batches]
+
+
 @case("Results: decisions", 5000)
 def results_by_decisions(api, size):
     return visited(api, size, arms=100).results

@@ -13,6 +13,7 @@ from pathlib import Path
 from random import Random
 
 from tests.support.api import KEYS, in_parallel
+from tests.support.waiting import eventually
 from upperhand.client import Client
 
 ROOT = Path(__file__).parent.parent
@@ -25,6 +26,21 @@ def hardware(redis):
         f"{os.cpu_count()} cores of {model[1] if model else platform.processor()}, "
         f"Python {platform.python_version()}, Redis {redis.client.info()['redis_version']}"
     )
+
+
+def until_quiet():
+    """Waits, on Linux, for the cores to be idle, so that one case's backlog slows no other."""
+
+    def idle_seconds():
+        return float(uptime.read_text().split()[1])
+
+    def is_quiet():
+        before = idle_seconds()
+        time.sleep(0.25)
+        return idle_seconds() - before > 0.25 * (os.cpu_count() - 0.25)
+
+    if (uptime := Path("/proc/uptime")).exists():
+        eventually(is_quiet, 120)
 
 
 def wrk(url, requests, connections, seconds, key=KEYS.client):

@@ -29,13 +29,14 @@ def answers(ours):
 
 def measure(case, idle, redis, seconds):
     ours = case.server if case.counted else idle  # the baselines have no metrics
-    requests = case.requests() if callable(case.requests) else None
+    requests = None if case.client else case.requests()
+    harness.until_quiet()
     before, memory = answers(ours), redis.client.info("memory")["used_memory"]
     redis.client.config_resetstat()
-    if requests:
-        run = harness.wrk(case.server.url, requests, case.connections, seconds, case.key)
+    if case.client:
+        run = case.client(case.server.url, case.requests, seconds)
     else:
-        run = harness.python_client(ours.url, case.requests, seconds)
+        run = harness.wrk(case.server.url, requests, case.connections, seconds, case.key)
     done = run["requests"] * case.size
     # Before /metrics is read again, which runs a script for each experiment.
     scripts = redis.client.info("commandstats").get("cmdstat_evalsha", {"usec": 0})

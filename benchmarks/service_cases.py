@@ -1,12 +1,14 @@
 """The paths that `make bench` measures, and the experiments that they run on."""
 
 import itertools
+import shutil
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
 
 from benchmarks import catalog_service, harness
+from benchmarks.browser_client import browser_client
 from tests.support.api import KEYS, HttpApi
 from tests.support.waiting import eventually
 from upperhand.store import layout
@@ -18,11 +20,12 @@ MOST = {1: 40_000, 100: 500_000}  # decisions a second that a list of unique req
 class Case:
     name: str
     server: HttpApi
-    requests: Callable[[], list] | None = None  # None for the Python client
+    requests: Callable[[], list] | str  # for wrk, or else the experiment that `client` calls
     size: int = 1  # decisions or rewards a request
     connections: int = 64
     counted: str = "policy"  # what every answer must be
     key: str = KEYS.client
+    client: Callable | None = None
     runs: list = field(default_factory=list)
 
     def median(self, figure):
@@ -100,6 +103,7 @@ def cases(textbook, empty, ours, seconds, users, wanted):
     def policy(name, arms=3):
         return lambda: anonymous(harness.trained(ours, arms, policy=name))
 
+    python = {"connections": 1, "client": harness.python_client}
     yield Case("Textbook select", textbook, anonymous(plain), counted="")
     yield Case("Textbook select, 1 connection", textbook, anonymous(plain), 1, 1, counted="")
     yield Case("Empty Flask route", empty, calls("/healthz", dict), counted="")
@@ -128,7 +132,7 @@ def cases(textbook, empty, ours, seconds, users, wanted):
             for arms in (100, 1000)
             for name in ("ucb1", "auto", "thompson")
         ],
-        ("Python client, 1 thread", lambda: plain.name, {"connections": 1}),
+        ("Python client, 1 thread", lambda: plain.name, python),
     ]:
         if any(word.lower() in name.lower() for word in wanted):
             yield Case(name, ours, build(), **options)
@@ -172,8 +176,13 @@ def feature_cases(server, redis, wanted):
         name = harness.trained(server, arms=100, visitors=100_000).name
         return lambda: [(path.format(name), None)]
 
+    def for_browsers():
+        return harness.trained(server, browser=True).name
+
+    browser = {"connections": 1, "counted": "", "client": browser_client}
     reading = {"connections": 1, "counted": "", "key": KEYS.admin}
     for name, build, options in [
+        *[("Browser client, 1 page", for_browsers, browser)] * bool(shutil.which("chromium")),
         ("Sticky, aliased users", aliased, {"counted": "sticky"}),
         ("`contextual`, 10 arms, 16 features", numbers(16), {}),
         ("`contextual`, 10 arms, 200 features", numbers(200), {}),

@@ -4,6 +4,7 @@
 |---------------------------------|-------------------------------------------------------|
 | LAYOUT.NAME                     | the constant                                          |
 | LAYOUT.NAME.size, .blank        | a record's size; a table of zeros                     |
+| LAYOUT.NAME.format              | its format for `struct`, with the fields in order     |
 | LAYOUT.NAME.pack(record)        | the table as bytes. A literal one is never built      |
 | LAYOUT.NAME.unpack(text, at, t) | the table `t` or a new one, and where the record ends |
 | LAYOUT.NAME.get.FIELD(text, at) | one field of the record that starts at `at`           |
@@ -52,6 +53,7 @@ def _part(record: Layout, part: str) -> str:
     members = ", ".join(f"record.{name}" for name in record.fields)
     blank = "{ " + ", ".join(f"{name} = 0" for name in record.fields) + " }"
     return {
+        "format": f'"{form}"',
         "size": str(record.size),
         "blank": blank,
         "pack": f'(function(record) return struct.pack("{form}", {members}) end)',

@@ -40,12 +40,17 @@ function attachments.add(letter, number, value)
   hash.set(name, hash.get(name) .. before .. value)
 end
 
-function attachments.remove(letter, number)
+-- Replaces what the decision has of this kind, if anything. A `value` of nil only removes it.
+function attachments.put(letter, number, value)
   local name = field(letter, number)
   local text = hash.get(name)
   local at, _, past = find(text, number)
-  if at then hash.set(name, sub(text, 1, at - 1) .. sub(text, past)) end
+  if not at then return value and attachments.add(letter, number, value) end
+  local before = value and LAYOUT.ATTACHMENT.pack({ slot = number % CHUNK, length = #value })
+  hash.set(name, sub(text, 1, at - 1) .. (before or "") .. (value or "") .. sub(text, past))
 end
+
+function attachments.remove(letter, number) attachments.put(letter, number, nil) end
 
 function attachments.refer(letter, number, to)
   attachments.add(letter, number, LAYOUT.REFERENCE.pack({ to = to }))

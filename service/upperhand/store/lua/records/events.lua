@@ -2,7 +2,6 @@
 -- event id share. A reward of that event alone, which is the usual case, is only in the log.
 local hash = require("store.lua.records.hash")
 local attachments = require("store.lua.records.attachments")
-local unpack = LAYOUT.EVENT.unpack
 local events = {}
 
 local NONE = { text = "" }
@@ -14,15 +13,14 @@ function events.read(decision, metric, id)
   local text = attachments.get(LAYOUT.EVENTS, decision.number)
   if not text and decision.reward ~= decision.reward then return NONE end
   text = text or ""
-  local event, at = {}, 1
-  hash.effort = hash.effort + #text / LAYOUT.EVENT.size
-  local held = { text = text, seen = false, full = #text >= MOST * LAYOUT.EVENT.size }
-  while at <= #text do
-    event, at = unpack(text, at, event)
-    if event.metric == metric then
-      held.sum, held.seen = (held.sum or 0) + event.value, held.seen or event.id == id
-    end
+  local count, sum, seen = #text / LAYOUT.EVENT.size, nil, false
+  hash.effort = hash.effort + count
+  -- Each event's metric, id and value in turn. One call reads them far faster than one for each.
+  local flat = { struct.unpack(string.rep(LAYOUT.EVENT.format, count), text) }
+  for at = 1, 3 * count, 3 do
+    if flat[at] == metric then sum, seen = (sum or 0) + flat[at + 2], seen or flat[at + 1] == id end
   end
+  local held = { text = text, sum = sum, seen = seen, full = count >= MOST }
   local only_in_log = metric == 0 and not held.sum and decision.reward == decision.reward
   if only_in_log then
     held.sum, held.seen = decision.reward, id == 0
@@ -35,8 +33,7 @@ end
 function events.add(decision, held, metric, id, value, capped)
   if metric == 0 and id == 0 and not held.sum and not capped then return end
   local event = LAYOUT.EVENT.pack({ metric = metric, id = id, value = value })
-  attachments.remove(LAYOUT.EVENTS, decision.number)
-  attachments.add(LAYOUT.EVENTS, decision.number, held.text .. event)
+  attachments.put(LAYOUT.EVENTS, decision.number, held.text .. event)
 end
 
 return events

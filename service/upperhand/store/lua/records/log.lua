@@ -6,8 +6,8 @@ local SIZE, CHUNK = LAYOUT.DECISION.size, LAYOUT.CHUNK
 local REWARD_AT, REWARD_SIZE = LAYOUT.DECISION.at.reward, 8
 local log = table.new(0, 8)
 local fresh, from -- the records made in this call, from number `from`
-local rewards -- the totals that this call has set, by number
-hash.on_open(function() fresh, from, rewards = {}, head.next, {} end)
+local rewards, rewarded -- the totals that this call has set, by number, and those numbers
+hash.on_open(function() fresh, from, rewards, rewarded = {}, head.next, {}, {} end)
 
 local named_chunk, chunk_name -- the latest, since decisions mostly come in runs
 
@@ -39,17 +39,17 @@ end
 
 -- A chunk is rewritten once, however many of its decisions were rewarded.
 local function write_rewards()
-  for rewarded in pairs(rewards) do
-    local name, first = field("d", rewarded), rewarded - rewarded % CHUNK
+  table.sort(rewarded)
+  local i = 1
+  while rewarded[i] do
+    local name, first = field("d", rewarded[i]), rewarded[i] - rewarded[i] % CHUNK
     local text, parts, size, copied = hash.get(name), table.new(4, 0), 0, 0
-    for number = first, first + CHUNK - 1 do
-      if rewards[number] then
-        local at = (number - first) * SIZE + REWARD_AT
-        parts[size + 1] = sub(text, copied + 1, at)
-        parts[size + 2], rewards[number] = struct.pack("<d", rewards[number]), nil
-        size, copied = size + 2, at + REWARD_SIZE
-      end
-    end
+    repeat
+      local at = (rewarded[i] - first) * SIZE + REWARD_AT
+      parts[size + 1] = sub(text, copied + 1, at)
+      parts[size + 2] = struct.pack("<d", rewards[rewarded[i]])
+      size, copied, i = size + 2, at + REWARD_SIZE, i + 1
+    until not rewarded[i] or rewarded[i] >= first + CHUNK
     parts[size + 1] = sub(text, copied + 1)
     hash.set(name, table.concat(parts))
   end
@@ -57,7 +57,7 @@ end
 
 hash.on_commit(function()
   write_fresh()
-  write_rewards()
+  if rewarded[1] then write_rewards() end
 end)
 
 -- A decision with its `number`, or nothing if it is not kept. It fills `into`, if that is given.
@@ -74,7 +74,10 @@ function log.read(number, into)
   return decision
 end
 
-function log.set_reward(number, reward) rewards[number] = reward end
+function log.set_reward(number, reward)
+  if not rewards[number] then rewarded[#rewarded + 1] = number end
+  rewards[number] = reward
+end
 
 -- The first number after `number` that starts a chunk.
 function log.boundary(number) return number - number % CHUNK + CHUNK end
