@@ -38,6 +38,7 @@ def cells(saved, reader, *texts, separator=";", **options):
     "text",
     [
         CLEAN,
+        f"```csv\n{CLEAN}```\n",
         "sep=;\r\nUser ID;VALUE\r\nann;1.234,5\r\n;\r\nbo;2,00 €\r\n",
         '\ufeffOrders, May,\n\n,value,userId,\n0,"$1,234.50",ann\n1, 2 ,"bo" ,,\n',
         "user_id\tvalue\rann\t1.2345E+03\ruser_id\tvalue\rbo\t200%",
@@ -142,3 +143,7 @@ def test_a_slip_starts_no_new_group(saved):
         cells(saved, "label", "hero", "Hero")
     with pytest.raises(RowError, match=r"row 3: .* summary"):
         cells(saved, "label", "hero", "Grand Total")
+
+
+def test_an_accent_typed_either_way_is_one_label(saved):
+    assert cells(saved, "label", "caf\u00e9", "cafe\u0301") == ["caf\u00e9"] * 2

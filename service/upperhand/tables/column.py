@@ -78,12 +78,12 @@ class Column:
                 raise self.error(f"{quoted(text)} looks like a summary: remove or rename the row")
             loose = " ".join(normalize("NFKC", text).casefold().split())
             first, number = self._spellings.setdefault(loose, (text, self._table.row))
-            if first != text:
+            if normalize("NFC", first) != normalize("NFC", text):  # else they look the same
                 mend = "spell them alike, or give them different names"
                 raise self.error(
                     f"is {quoted(text)} here and {quoted(first)} in row {number}: {mend}"
                 )
-            self._labels[text] = text
+            self._labels[text] = first
         return self._labels[text]
 
     def number(self, row: Row) -> float | None:

@@ -15,6 +15,7 @@ Rows = Iterator[tuple[int, list[Any]]]
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 200  # how far down a header may be
+_FENCE = ["```"]  # ends a table that was copied from a chat or a README
 _MAX_CELL = 1 << 20  # an embedding fits; an unclosed quote does not swallow a large file
 
 
@@ -55,7 +56,7 @@ class Delimited:
                         return
                     raise TableError(f"{self._name}, row {number} opens a quote that never closes")
                 cells = list(map(str.strip, cells))
-                if number <= self._start or not any(cells):
+                if number <= self._start or not any(cells) or cells == _FENCE:
                     continue
                 if len(cells) != width:
                     cells = _trimmed(cells)
