@@ -88,3 +88,5 @@ def test_simulate_plays_a_catalog_and_draws_it(upperhand):
     assert learner["regret"] < uniform["regret"]
     assert "best fixed list" in Path("c.svg").read_text()
     assert "drop --drift" in upperhand("simulate", "--catalog", 50, "--drift", 2).output
+    late = upperhand("simulate", "--catalog", 50, "--delay", "exponential:5")
+    assert (late.exit_code, "takes a fixed delay" in late.output) == (2, True)

@@ -56,9 +56,7 @@ def wants_catalog(options: dict[str, Any]) -> bool:
 
 def simulate_catalog(options: Mapping[str, Any], plot: Path | None, as_json: bool) -> None:
     refuse_all_but(_SIMULATE, "--catalog makes up its own items and visitors")
-    world = catalog_world(
-        options, "steps", slots=options["slots"], delay=fixed_delay(options["delay"])
-    )
+    world = catalog_world(options, "steps")
     policies = [*map(catalog_policy, options["policies"])] if given("policies") else ["contextual"]
     count, floor = options["runs"] if given("runs") else 1, options["floor"]
     if count < 1 or not 0 <= floor <= 1 or options["seed"] < 0:
@@ -85,11 +83,13 @@ def simulate_catalog(options: Mapping[str, Any], plot: Path | None, as_json: boo
     draw_catalog(runs, plot, title)
 
 
-def catalog_world(options: Mapping[str, Any], pages: str, **settings: Any) -> CatalogWorld:
+def catalog_world(options: Mapping[str, Any], pages: str) -> CatalogWorld:
+    """`pages` names the option that counts them."""
     share, every = options["replace"] or (None, None)
-    settings |= {"topics": options["topics"], "replace_share": share, "replace_every": every}
+    settings = {"topics": options["topics"], "replace_share": share, "replace_every": every}
     settings |= {"items": options["catalog"], "pages": options[pages] if given(pages) else None}
     try:
+        settings |= {"slots": options.get("slots"), "delay": fixed_delay(options["delay"])}
         return CatalogWorld(**{name: each for name, each in settings.items() if each is not None})
     except SimulationError as error:
         raise click.UsageError(plain(str(error))) from None
