@@ -1,18 +1,11 @@
-import threading
-
 import pytest
 from playwright.sync_api import expect
-from werkzeug.serving import WSGIRequestHandler, make_server
 
 from tests.dashboard.visitor import Tab, Visitor
+from tests.support.served import served
 from upperhand.store import sessions
 
 expect.set_options(timeout=15_000)
-
-
-class _Quiet(WSGIRequestHandler):
-    def log(self, *_):
-        pass
 
 
 @pytest.fixture
@@ -48,9 +41,6 @@ def page(context):
 @pytest.fixture
 def tab(page, local):
     """A signed-in browser tab on `local`, which is served from a thread."""
-    server = make_server("127.0.0.1", 0, local.app, threaded=True, request_handler=_Quiet)
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    yield Tab(page, f"http://127.0.0.1:{server.port}").sign_in()
-    page.goto("about:blank")
-    server.shutdown()
-    server.server_close()
+    with served(local.app) as url:
+        yield Tab(page, url).sign_in()
+        page.goto("about:blank")
