@@ -199,3 +199,10 @@ def test_the_list_counts_a_catalogs_items_and_an_experiments_arms(local, visitor
     catalog.patch(["one", "two"])
     assert "<b>2 items</b>" in visitor.get(f"/?q={catalog.name}").text
     assert "<b>1 arm</b>" in visitor.get(f"/?q={experiment.name}").text
+
+
+def test_the_list_puts_numbered_names_in_counting_order(local, visitor):
+    names = ["counted-2", "counted-10", "counted-10b", "Counted-x"]
+    for name in names:
+        local.ok("PUT", f"/experiments/{name}", {"arms": ["A"]})
+    assert re.findall(r'data-key="(.+?)"', visitor.get("/?q=counted-").text) == names

@@ -1,5 +1,6 @@
 """The list of experiments."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import Any, get_args
@@ -15,7 +16,7 @@ from upperhand.web.dashboard.rendering import page
 
 _PAGE_SIZE = 25
 _ORDERS: dict[str, tuple[str, Callable[[Summary], Any]]] = {
-    "name": ("Name", lambda each: each.name.casefold()),
+    "name": ("Name", lambda each: _in_counting_order(each.name)),
     "latest": ("Latest traffic", lambda each: -_last_decision(each)),
     "decisions": ("Most decisions", lambda each: -each.decisions),
 }
@@ -40,6 +41,11 @@ def add(routes: Blueprint, store: Store) -> None:
             states={name: f"{name.capitalize()} ({states[name]:,})" for name in get_args(State)},
             orders={name: label for name, (label, _) in _ORDERS.items()},
         )
+
+
+def _in_counting_order(name: str) -> list[str | int]:
+    """Puts test-2 before test-10."""
+    return [int(part) if part.isdigit() else part for part in re.split(r"(\d+)", name.casefold())]
 
 
 def _last_decision(summary: Summary) -> float:
