@@ -17,7 +17,7 @@ from random import Random
 
 import numpy as np
 
-from benchmarks import catalog_service, harness
+from benchmarks import catalog_service, growth_commands, harness
 from tests.support.api import KEYS, LocalApi
 from tests.support.redis_servers import RedisServer
 from upperhand.model.definition import Definition
@@ -25,7 +25,7 @@ from upperhand.policies.contextual.history import ROW
 from upperhand.policies.contextual.trainer import Trainer
 from upperhand.store.backup import transfer
 
-CASES = {}
+CASES = dict(growth_commands.CASES)
 
 
 def case(name, size):

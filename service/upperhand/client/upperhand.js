@@ -170,7 +170,7 @@ globalThis.Upperhand = (() => {
     #ranking({ default: arms, defaultPayloads: payloads, ...fields }) {
       const body = { request_id: randomId(), ...fields, user_id: this.visitorId };
       if (isCrawler) body.preview = true;
-      const standIns = [...(arms ?? [])]
+      const standIns = [...(typeof arms === "string" ? [arms] : (arms ?? []))]
         .filter((arm) => allows(body, arm))
         .slice(0, body.count)
         .map((x, at) => ({ ...fallback(body.experiment, x, payloads?.[x]), position: at + 1 }));

@@ -31,7 +31,7 @@ return function(rules, world, draws)
 
   local arms, default, slots, sampled = rules.arms, rules.default, world.slots, world.sampled
   local delayed, waves, timed = world.delayed, world.waves, world.timed
-  local audiences, segmented, eligible = world.audiences, rules.segments > 0, world.eligible
+  local segments, segmented, eligible = world.segments, rules.segments > 0, world.eligible
   local bins = world.bins
   local regrets, rewards, pulls = zeros(bins), zeros(bins), zeros(bins * arms)
   local learner, served, waiting, wave, wave_ends
@@ -93,8 +93,8 @@ return function(rules, world, draws)
   end
 
   for _, stretch in ipairs(world.stretches) do
-    for _, audience in ipairs(stretch.audiences) do
-      audience.best, audience.even, audience.top = benchmarks(audience.means, stretch.candidates)
+    for _, payouts in ipairs(stretch.by_segment) do
+      payouts.best, payouts.even, payouts.top = benchmarks(payouts.means, stretch.candidates)
     end
   end
 
@@ -102,10 +102,10 @@ return function(rules, world, draws)
     local regret, earned, baseline, hits, row = 0, 0, 0, 0, (bin - 1) * arms
     for step = first, last do
       if delayed or waves then deliver_before(step) end
-      local index = audiences > 1 and floor(random() * audiences) + 1 or 1
-      local audience, segment = stretch.audiences[index], segmented and index or 0
-      local candidates, means, models = stretch.candidates, audience.means, audience.models
-      local best, even, top = audience.best, audience.even, audience.top
+      local index = segments > 1 and floor(random() * segments) + 1 or 1
+      local payouts, segment = stretch.by_segment[index], segmented and index or 0
+      local candidates, means, models = stretch.candidates, payouts.means, payouts.models
+      local best, even, top = payouts.best, payouts.even, payouts.top
       if eligible < 1 then
         candidates = some_of(candidates)
         best, even, top = benchmarks(means, candidates)

@@ -101,9 +101,9 @@ def _describe(world: World, bins: int, timed: bool) -> dict[str, Any]:
     stretches = [
         {
             "candidates": stretch.candidates,
-            "audiences": [
+            "by_segment": [
                 {"means": [arm.mean for arm in arms], "models": [numbers[arm] for arm in arms]}
-                for arms in stretch.audiences
+                for arms in stretch.by_segment
             ],
         }
         for stretch in world.stretches
@@ -111,7 +111,7 @@ def _describe(world: World, bins: int, timed: bool) -> dict[str, Any]:
     return {
         "stretches": stretches,
         "pieces": [[in_stretch[i], a + 1, b, in_bin[i]] for i, (a, b) in enumerate(pairwise(cuts))],
-        "audiences": len(world.audiences),
+        "segments": len(world.by_segment),
         "slots": list(world.slots) or False,
         "steps": world.steps,
         "delayed": world.lateness.mean > 0,

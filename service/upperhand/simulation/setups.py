@@ -29,14 +29,14 @@ class Setup:
 
     def rules(self, world: World, low: float, high: float, names: Sequence[str] = ()) -> Rules:
         """`names` are the arms', if they have any."""
-        arms = len(world.audiences[0])
+        arms = len(world.by_segment[0])
         return Rules(
             self.policy,
             low,
             high,
             default=min(max(0.0, low), high),
             arms=arms,
-            segments=len(world.audiences) if world.segments and self.settings.segments else 0,
+            segments=len(world.by_segment) if world.segments and self.settings.segments else 0,
             floor=self.settings.floor,
             half_life=self.settings.half_life,
             sampled=world.sampled is not None or UNSET,

@@ -21,7 +21,7 @@ class Stretch(NamedTuple):
     """Steps during which nothing changes. They run from `start` + 1 to the next start."""
 
     start: int
-    audiences: list[list[Arm]]
+    by_segment: list[list[Arm]]
     candidates: list[int]
 
 
@@ -37,14 +37,14 @@ class World:
     rotate: int | None = None  # every so many steps, each arm takes on the next one's payouts
     late: Mapping[int, int] = field(default_factory=dict)  # arm (from 1): steps before it joins
     eligible: float = 1.0  # the chance that an arm may be shown to a visitor
-    segments: Sequence[str | Sequence[Arm]] = ()  # further audiences, all of equal size
+    segments: Sequence[str | Sequence[Arm]] = ()  # the arms in further segments, all of one size
     slots: Sequence[float] = ()  # rank into slots that are seen this often
     waves: Sequence[int] = ()  # rewards come only between waves of these sizes; the last repeats
     sampled: float | None = None  # the share of decisions that get a reward; the rest say nothing
     cycle: int | None = None  # means swing up to `drift` times their size and back, this often
 
     def __post_init__(self) -> None:
-        size = len(self.audiences[0])
+        size = len(self.by_segment[0])
         for name, value, low, high in [
             ("the number of arms", size, 1, MAX_ARMS),
             ("steps", self.steps, 1, MAX_STEPS),
@@ -56,14 +56,14 @@ class World:
             ("the step of the drift", self.drift_at, 0, self.steps - 1),
             ("the steps between rotations", self.rotate, 1, MAX_STEPS),
             ("the eligible share", self.eligible, 0.001, 1),
-            ("the number of segments", len(self.audiences), 1, MAX_SEGMENTS),
+            ("the number of segments", len(self.by_segment), 1, MAX_SEGMENTS),
             ("the number of slots", len(self.slots), 0, min(size, MAX_RANK)),
             *(("a slot's share of views", seen, 0, 1) for seen in self.slots),
             *(("a late arm's number", arm, 1, size) for arm in self.late),
             *(("a late arm's step", step, 0, self.steps - 1) for step in self.late.values()),
         ]:
             check_range(name, value, low, high)
-        if any(len(audience) != size for audience in self.audiences):
+        if any(len(arms) != size for arms in self.by_segment):
             raise SimulationError(f"every segment needs as many arms as the first, {size}")
         if sum(step > 0 for step in self.late.values()) == size:
             raise SimulationError("at least one arm must be there from the start")
@@ -76,11 +76,11 @@ class World:
         changes = self.steps // (self.rotate or self.steps) + len(self.late)
         changes += _CYCLE_STRETCHES * self.steps // self.cycle if self.cycle else 0
         changes += _RAMP_STRETCHES * (self.drift != 1)
-        if changes * (size + 20) * len(self.audiences) > _MAX_CELLS:
+        if changes * (size + 20) * len(self.by_segment) > _MAX_CELLS:
             raise SimulationError("too many changes for so many arms and segments: make fewer")
 
     @cached_property
-    def audiences(self) -> list[Sequence[Arm]]:
+    def by_segment(self) -> list[Sequence[Arm]]:
         listed = [self.arms, *self.segments]
         return [parse_arms(arms) if isinstance(arms, str) else arms for arms in listed]
 
@@ -104,8 +104,8 @@ class World:
     @cached_property
     def models(self) -> list[Arm]:
         """Every different arm that is ever played."""
-        audiences = (audience for stretch in self.stretches for audience in stretch.audiences)
-        return list(dict.fromkeys(arm for audience in audiences for arm in audience))
+        segments = (arms for stretch in self.stretches for arms in stretch.by_segment)
+        return list(dict.fromkeys(arm for arms in segments for arm in arms))
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -118,13 +118,13 @@ class World:
         if self.cycle:
             done = math.sin(math.pi * (start % self.cycle) / self.cycle) ** 2
         factor, turns = 1 + (self.drift - 1) * done, start // (self.rotate or self.steps)
-        size = len(self.audiences[0])
+        size = len(self.by_segment[0])
         try:
-            audiences = [
+            by_segment = [
                 [arms[(i + turns) % size].scaled(factor) for i in range(size)]
-                for arms in self.audiences
+                for arms in self.by_segment
             ]
         except SimulationError as error:
             raise SimulationError(f"after a drift of {self.drift:g}, {error}") from None
         present = [arm for arm in range(1, size + 1) if self.late.get(arm, 0) <= start]
-        return Stretch(start, audiences, present)
+        return Stretch(start, by_segment, present)

@@ -20,7 +20,7 @@ from upperhand.web.access import allow, caller
 from upperhand.web.bodies import BULK_LIMIT, no_content, read_body, reply
 from upperhand.web.export import export
 
-_EDITS = [action for action in get_args(Action) if action != "reset"]
+REVERSIBLE = [action for action in get_args(Action) if action != "reset"]
 
 
 def _if_match() -> ETags | None:
@@ -80,7 +80,7 @@ def blueprint(store: Store) -> Blueprint:
         store.delete(name)
         return no_content()
 
-    @routes.post(f"/<name>/<any({','.join(_EDITS)}):action>")
+    @routes.post(f"/<name>/<any({','.join(REVERSIBLE)}):action>")
     @allow(Permission.EDIT)
     def act(name: str, action: Action) -> Response:
         body = read_body(request.environ)

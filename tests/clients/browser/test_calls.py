@@ -211,4 +211,5 @@ def test_rankings_take_exclusions_filters_previews_and_batches(service, tab):
     ]
     reasons = [[each["reason"] for each in ranked] for ranked in tab.call("rankBatch", calls)]
     assert reasons == [["preview", "preview"], ["fallback"]]
+    assert [each["arm"] for each in tab.call("rank", "absent", 2, {"default": "bold"})] == ["bold"]
     assert [(row["arm"], row["user_id"]) for row in experiment.log()] == [("B", "ann")]

@@ -1,7 +1,5 @@
 """An experiment's page, its code, and the actions on it."""
 
-from typing import get_args
-
 from flask import Blueprint, Response, request
 
 from upperhand.analysis.groups import visitor_groups
@@ -26,9 +24,8 @@ from upperhand.web.dashboard.report import earnings
 from upperhand.web.dashboard.report.arms import ArmsTable
 from upperhand.web.dashboard.report.charts import Charts
 from upperhand.web.dashboard.report.overview import Overview
+from upperhand.web.experiments import REVERSIBLE
 from upperhand.web.export import export
-
-_REVERSIBLE = [action for action in get_args(Action) if action != "reset"]
 
 
 def add(routes: Blueprint, store: Store) -> None:
@@ -79,7 +76,7 @@ def _add_views(routes: Blueprint, store: Store) -> None:
 
 
 def _add_actions(routes: Blueprint, store: Store) -> None:
-    @routes.post(f"{EXPERIMENT}/<any({','.join(_REVERSIBLE)}):action>")
+    @routes.post(f"{EXPERIMENT}/<any({','.join(REVERSIBLE)}):action>")
     @allow(Permission.EDIT, query=None)
     def act(name: str, action: Action) -> Response:
         arm = request.form.get("arm", "")
