@@ -39,6 +39,8 @@ def _fields(text: str) -> dict[str, Raw]:
         json.loads(text, object_pairs_hook=_refuse_repeats, parse_int=str, parse_constant=_refuse)
     except json.JSONDecodeError as error:  # unlike msgspec's, this names the line
         raise ValueError(f"{error}, at {text[error.pos : error.pos + 20]!r}") from None
+    if not text.lstrip().startswith("{"):
+        raise ValueError('Expected an object, such as {"arms": ["a", "b"]}')
     return msgspec.json.decode(text, type=dict[str, Raw])
 
 

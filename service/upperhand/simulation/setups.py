@@ -7,6 +7,7 @@ from typing import Annotated, get_args
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from upperhand.model.explanations import explain
 from upperhand.model.policy import Policy, PolicyName, Rules, Share, Split
 from upperhand.simulation.arms import SimulationError
 from upperhand.simulation.world import World
@@ -77,7 +78,7 @@ def parse_setup(text: str, **defaults: float) -> Setup:
         policy = msgspec.convert({"name": name, **own}, kind, strict=False)
         return Setup(text, policy, msgspec.convert(given, Settings, strict=False))
     except msgspec.ValidationError as error:
-        raise SimulationError(f"in {text!r}: {error}".replace("$.", "")) from None
+        raise SimulationError(f"in {text!r}: {explain(str(error), kind)}") from None
 
 
 def _plain(text: str) -> str:
