@@ -56,8 +56,8 @@ def guess(comparer: Comparer, runners: Ints, ahead: int) -> Guess | None:
 
     # The chance that the best mean lies in a step is shared by how fast each arm's own grows there.
     step = np.diff(below.prod(axis=0))
-    hazard = np.diff(np.log(below))
-    chance = ratio(hazard, hazard.sum(axis=0)) @ step
+    hazard = np.diff(np.log(below, out=below))
+    chance = hazard @ ratio(step, hazard.sum(axis=0))
     best = step @ (grid[1:] + grid[:-1]) / 2 / step.sum()
     found = np.full((2, len(pulls)), np.nan)
     found[:, runners] = chance / chance.sum(), max(best, mean.max()) - mean
