@@ -123,7 +123,7 @@ def test_the_table_names_a_chosen_range_and_the_plot_is_drawn(tmp_path):
         ("--arms coin:0.3", "must start with one of"),
         ("--policy best", "no policy 'best'"),
         ("--policy auto:epsilon=1", "floor, half_life"),
-        ("--policy epsilon_greedy:epsilon=2", "<= 1.0"),
+        ("--policy epsilon_greedy:epsilon=2", "at most 1"),
         ("--floor nan", "floor"),
         ("--steps 0", "steps must be"),
         ("--runs 0", "runs must be"),
