@@ -153,10 +153,14 @@ class Backend:
     ) -> list[Any]:
         """`ask` is the node that a slot is moving to, once Redis has pointed there."""
         key, commands, writes = scripts[0].keys[0], [], False
+        sent: set[str] = set()
         for script in scripts:
             source, digest, writing = program(script.name, self._in_memory)
-            # Plain EVAL, unlike SCRIPT LOAD, needs no other shard alive.
-            head = ("EVAL", source) if resends else ("EVALSHA", digest)
+            # Plain EVAL, unlike SCRIPT LOAD, needs no other shard alive. It loads the script for
+            # those after it, unless it is redirected.
+            in_full = resends > 1 or (resends == 1 and digest not in sent)
+            head = ("EVAL", source) if in_full else ("EVALSHA", digest)
+            sent.add(digest)
             commands.append((*head, len(script.keys), *script.keys, self.skew, *script.args))
             writes = writes or writing
         try:
