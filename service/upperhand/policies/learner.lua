@@ -52,7 +52,8 @@ end
 
 -- The statistics that a decision belongs to and, for a segment's, the overall ones too.
 local function statistics_of(self, name, segment, now)
-  local overall = current(self, name, now)
+  local overall = self.opened[name]
+  if not overall or overall[DECAY] > 0 then overall = current(self, name, now) end
   if segment == 0 then return overall, nil end
   return current(self, name .. segment, now, overall), overall
 end
@@ -65,7 +66,7 @@ end
 -- An `uncounted` choice is no pull until it is passed to `count`.
 function Learner:choose(candidates, segment, now, uncounted)
   local own, overall = self.opened.all, nil
-  if not own or segment > 0 or own[DECAY] > 0 then
+  if not own or segment > 0 or own[DECAY] > 0 then -- the usual case is spared the call
     own, overall = statistics_of(self, "all", segment, now)
   end
   local arm, chance = self.chooser.choose(own, overall, candidates, now)

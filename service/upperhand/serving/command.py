@@ -65,6 +65,12 @@ class Command(Struct, omit_defaults=True, gc=False):
     tracked: bool = False
 
 
+class RewardCommand(Command):
+    """The script knows it by its `value`, which spares it reading a step."""
+
+    step: str = "reward"
+
+
 class Sender(Struct, gc=False):
     """What a command depends on besides its call and its experiment."""
 

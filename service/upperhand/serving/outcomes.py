@@ -5,14 +5,13 @@ from msgspec import UNSET
 from upperhand.model.calls import MAX_VALUE, Reward, Tracked
 from upperhand.model.definition import Metric, RewardSettings
 from upperhand.model.errors import problem, quoted
-from upperhand.serving.command import Command, Range, Sender, identify, refusal
+from upperhand.serving.command import Command, Range, RewardCommand, Sender, identify, refusal
 from upperhand.store.compiled import Compiled
 
 
 def reward_command(compiled: Compiled, call: Reward, sender: Sender) -> Command:
-    command = Command("reward", tracked=type(call) is Tracked)
-    if call.age_seconds:
-        command.age = int(call.age_seconds * 1000)
+    command = RewardCommand()
+    command.age, command.tracked = int(call.age_seconds * 1000), type(call) is Tracked
     settings: RewardSettings | Metric = compiled.definition.reward
     if call.event is not None and call.event != settings.event:
         if call.event not in compiled.metrics:

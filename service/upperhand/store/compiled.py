@@ -20,6 +20,7 @@ from upperhand.store import layout
 from upperhand.store.stored import Ids
 
 DECISION_ID = re.compile(rf"({NAME})\.[0-9a-f]{{28}}(?:[0-9a-f]{{4}})?")
+_token = struct.Struct(">Q6s").unpack_from
 _masks = struct.Struct("<QH").unpack_from
 
 
@@ -126,8 +127,8 @@ class Compiled:
     def read_id(self, decision_id: str) -> tuple[int, int, int]:
         """The number, arm and nonce. Those of a forged id match no decision."""
         token = bytes.fromhex(decision_id[len(self.name) + 1 :])
-        nonce = token[8:14]
+        word, nonce = _token(token)
         mask, upper_mask = _masks(blake2s(nonce + self._salt).digest())
-        word = int.from_bytes(token[:8]) ^ mask
+        word ^= mask
         upper = int.from_bytes(token[14:]) ^ upper_mask if len(token) > 14 else 0
         return word >> 16, upper << 16 | word & 0xFFFF, int.from_bytes(nonce, "little")

@@ -8,6 +8,7 @@ local S = require("policies.shared.statistics")
 local WIDTH, PULLS, GAIN, SQUARES, PENDING = S.WIDTH, S.PULLS, S.GAIN, S.SQUARES, S.PENDING
 local TOTAL_PULLS, TOTAL_GAIN = S.TOTAL_PULLS, S.TOTAL_GAIN
 local TOTAL_SIZE, TOTAL_SQUARES = S.TOTAL_SIZE, S.TOTAL_SQUARES
+local MOST_UNPACKED = 7500 -- unpack fails near 8,000 values
 
 -- A source fills a view's rows and its two totals of pulls, and returns what a prior's pull counts
 -- as. With this one, a decision is worth the default until its reward comes.
@@ -42,7 +43,7 @@ return function(rules, memory, policy)
   local function view_of(statistics, counts, candidates, now)
     local view = views[statistics]
     if not view then
-      view = {}
+      view = { unpack(statistics, 1, math.min(#statistics, MOST_UNPACKED)) } -- only to make room
       views[statistics] = view
     end
     if prepare then prepare(statistics, now) end

@@ -13,29 +13,35 @@ return function(chooser, rules, policy, evidence_of, note_pull)
   local scored, scored_in, scored_on, shortlist -- the candidates, statistics and evidence
   local freshness = 0 -- the chances serve again while this is above 0
 
-  local function rescore(own, overall, candidates, now)
+  local function score(own, overall, candidates, now)
     scored_on = evidence_of(own, overall, candidates, now)
     policy.score(scored_on, candidates, scores)
-    return settle(scored_on, candidates, own, own, 0)
   end
 
-  local function try_shortlist(own, overall, candidates, now)
-    shortlist = shortlist or require("policies.shared.shortlist")(candidates, scores, own)
+  -- False if the list has had its turn, or has fallen below the arms that it left out.
+  local function use_shortlist(own, overall, now)
     if shortlist.uses <= 0 then return false end
     shortlist.uses = shortlist.uses - 1
-    return rescore(own, overall, shortlist, now) >= shortlist.cutoff
+    score(own, overall, shortlist, now)
+    return settle(scored_on, shortlist, own, own, 0) >= shortlist.cutoff
   end
 
   function chooser.choose(own, overall, candidates, now)
-    local again = candidates == scored and own == scored_in
-      and (not overall or policy.never_borrows)
+    local alone = not overall or policy.never_borrows -- borrowed evidence moves with every pull
+    local again = alone and candidates == scored and own == scored_in
     if again and freshness > 0 then
       if note_pull then note_pull(own, now) end
     else
-      local narrow = again and #candidates > S.MANY_ARMS and may_narrow(rules, policy, own)
-      if not (narrow and try_shortlist(own, overall, candidates, now)) then
-        scored, scored_in, shortlist = candidates, own, nil
-        rescore(own, overall, candidates, now)
+      local narrow = alone and #candidates > S.MANY_ARMS and may_narrow(rules, policy, own)
+      if not (narrow and again and shortlist and use_shortlist(own, overall, now)) then
+        scored, scored_in = candidates, own
+        score(own, overall, candidates, now)
+        shortlist = narrow and require("policies.shared.shortlist")(candidates, scores, own)
+        if shortlist then
+          use_shortlist(own, overall, now)
+        else
+          settle(scored_on, candidates, own, own, 0)
+        end
       end
       freshness = policy.wear and rules.half_life == 0 and 1 or 0
     end

@@ -1,5 +1,5 @@
 -- With hundreds of arms, scoring them all is most of a select's work, and one pull changes one
--- score. So the selects that follow a full scoring look only at the arms that came out highest,
+-- score. So selects look only at the arms that came out highest in the latest full scoring,
 -- until those have fallen below the best of the rest.
 local S = require("policies.shared.statistics")
 local WIDTH, LAST_PULL = S.WIDTH, S.LAST_PULL

@@ -7,7 +7,6 @@ local WIDTH, HEADER_ROWS = 7, 2
 local TOTAL_PULLS, CLOCK, TOTAL_GAIN, TOTAL_SIZE, TOTAL_SQUARES = 1, 2, 3, 4, 5
 local PULLS, REWARDS, GAIN, SQUARES, LAST_PULL = 8, 9, 10, 11, 12
 local DECAY, EARLIER_DECAY = 7, 10
-local abs = math.abs
 
 local function count_pull(statistics, arm, weight)
   local at, clock, dirty = arm * WIDTH, statistics[CLOCK] + 1, statistics.dirty
@@ -23,10 +22,11 @@ local function count_reward(statistics, arm, gain, earlier, weight)
     statistics[at + REWARDS], earlier = statistics[at + REWARDS] + weight, 0
   end
   local change, squares = weight * (gain - earlier), weight * (gain * gain - earlier * earlier)
+  local growth = (gain < 0 and -gain or gain) - (earlier < 0 and -earlier or earlier)
   statistics[at + GAIN] = statistics[at + GAIN] + change
   statistics[at + SQUARES] = statistics[at + SQUARES] + squares
   statistics[TOTAL_GAIN] = statistics[TOTAL_GAIN] + change
-  statistics[TOTAL_SIZE] = statistics[TOTAL_SIZE] + weight * (abs(gain) - abs(earlier))
+  statistics[TOTAL_SIZE] = statistics[TOTAL_SIZE] + weight * growth
   statistics[TOTAL_SQUARES] = statistics[TOTAL_SQUARES] + squares
   dirty[1], dirty[arm + HEADER_ROWS] = true, true
 end

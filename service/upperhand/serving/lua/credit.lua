@@ -4,10 +4,10 @@
 -- between its old total and its new one, so the order in which events come does not matter.
 local head, log = require("store.lua.records.head"), require("store.lua.records.log")
 local counts, events = require("store.lua.records.counts"), require("store.lua.records.events")
-local attachments = require("store.lua.records.attachments")
+local referred = require("store.lua.records.attachments").referred
 local experiment = require("store.lua.records.experiment")
 local max, min = math.max, math.min
-local credit = {}
+local credit = table.new(0, 4)
 
 -- A lost reward is believed up to this many widths of the range. One wild value must not keep
 -- the results in doubt for good.
@@ -42,18 +42,20 @@ local function note_capping(decision, metric, range, old, new)
     is ~= 0 and believed(range, is) or nil)
 end
 
-local function restate(decision, metric, range, old, new)
+local function restate(decision, metric, default, old, new)
   local config, number, position = experiment.config, decision.number, decision.position
-  decision.first_slot = position > 1 and number - position + 1 or number
-  decision.eligible = attachments.referred(LAYOUT.ELIGIBLE, decision.first_slot) or 0
-  local counted = config.catalog and require("store.lua.catalog.counts") or counts
-  counted.credit(decision, metric, old and old - range.default, new - range.default,
-    config.rules.half_life)
+  local in_catalog, was, is = config.catalog, old and old - default, new - default
+  if in_catalog then
+    require("store.lua.catalog.counts").credit(decision, metric, was, is, config.rules.half_life)
+  else
+    local first_slot = position > 1 and number - position + 1 or number
+    counts.credit(decision, metric, was, is, first_slot, referred(LAYOUT.ELIGIBLE, first_slot) or 0)
+  end
   head.outcomes = head.outcomes + 1
   if metric > 0 then return end
   head.rewards = head.rewards + 1
   log.set_reward(number, new)
-  if decision.pool ~= LAYOUT.POLICY or config.catalog then return end
+  if in_catalog or decision.pool ~= LAYOUT.POLICY then return end
   if config.has_model then require("store.lua.records.revisions").rewarded(number, new) end
   local seat = experiment.seat_for_learning(decision.arm)
   experiment.learner:learn(seat, decision.segment, position, decision.time / 1000, new,
@@ -62,13 +64,14 @@ end
 
 -- Whether the outcome happened within the decision's reward window.
 local function in_window(decision, command)
-  return decision.time >= head.now - (command.age or 0) - experiment.config.window
+  return decision.time >= experiment.window_start - (command.age or 0)
 end
 
-function credit.is_open(decision, command)
-  return in_window(decision, command) and decision.time >= experiment.reporting_horizon
-    and decision.period > head.folded
+local function is_open(decision, command)
+  return decision.time >= experiment.reporting_horizon and decision.period > head.folded
+    and in_window(decision, command)
 end
+credit.is_open = is_open
 
 -- `decision` is nil if it is no longer kept. /track reports every outcome of every user, so there
 -- only one from inside the window is a loss.
@@ -83,9 +86,7 @@ function credit.late(command, arm, decision)
 end
 
 function credit.add(command, decision)
-  if not credit.is_open(decision, command) then
-    return credit.late(command, decision.arm, decision)
-  end
+  if not is_open(decision, command) then return credit.late(command, decision.arm, decision) end
   local range, value = range_of(command), command.value
   local metric, id = command.metric or 0, command.event or 0
   local held = events.read(decision, metric, id)
@@ -99,11 +100,15 @@ function credit.add(command, decision)
       believed(range, value - range.default))
     return command.problem and "refused" or "too_many_events"
   end
-  local sum = (held.sum or 0) + value
-  local old, new = held.sum and within(range, held.sum), within(range, sum)
-  events.add(decision, held, metric, id, value, sum ~= new)
-  if sum ~= new or held.sum ~= old then note_capping(decision, metric, range, held.sum, sum) end
-  restate(decision, metric, range, old, new)
+  local before = held.sum
+  local sum = (before or 0) + value
+  local old, new = before and within(range, before), within(range, sum)
+  -- A first reward with no event id, which is the usual case, is only in the log.
+  if before or metric + id > 0 or sum ~= new then
+    events.add(decision, held, metric, id, value)
+    if sum ~= new or before ~= old then note_capping(decision, metric, range, before, sum) end
+  end
+  restate(decision, metric, range.default, old, new)
   return "counted"
 end
 

@@ -6,14 +6,14 @@ local LOOK_BACK = 100 -- of one id's decisions, which bounds the work for one ou
 local found = {} -- reused, since a table for each reward would cost more than its counting
 
 local function by_id(command)
-  local number = command.number or 0
-  if number < head.base then return "before_reset" end
+  local number, arm = command.number or 0, command.arm
   local decision = log.read(number, found)
-  local forged = number >= head.next or not command.arm or command.arm > experiment.config.arms_ever
-    or decision and (decision.nonce ~= command.nonce or decision.arm ~= command.arm)
-  if forged then return "unknown_decision" end
-  if not decision then return credit.late(command, command.arm) end
-  return credit.add(command, decision)
+  if decision and decision.nonce == command.nonce and decision.arm == arm then
+    return credit.add(command, decision)
+  end
+  if number < head.base then return "before_reset" end
+  local forged = decision or number >= head.next or not arm or arm > experiment.config.arms_ever
+  return forged and "unknown_decision" or credit.late(command, arm)
 end
 
 -- The newest of a user's kept decisions, from number `from` back, that `wanted` accepts.
@@ -79,6 +79,6 @@ local function by_slot(command)
 end
 
 return function(command)
-  if not command.digest then return by_id(command) end
+  if command.nonce then return by_id(command) end
   return ((command.arm or command.item) and by_slot or by_user)(command)
 end

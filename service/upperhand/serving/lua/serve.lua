@@ -36,7 +36,7 @@ local function serve(key, version, config, commands, before_values)
       command.context = ARGV[before_values + command.context]
       command.shape = ARGV[before_values + command.shape]
     end
-    local name = command.step or "select"
+    local name = command.step or command.value and "reward" or "select"
     local step = steps[name]
     if not step then
       step = load_step(name)

@@ -23,7 +23,7 @@ local function find(text, number)
 end
 
 function attachments.get(letter, number)
-  if not is_used(letter) then return end
+  if used[letter] == false or not is_used(letter) then return end
   local text = hash.get(field(letter, number))
   local at, value_at, past = find(text, number)
   return at and sub(text, value_at, past - 1)
@@ -57,8 +57,8 @@ function attachments.refer(letter, number, to)
 end
 
 function attachments.referred(letter, number)
-  local value = attachments.get(letter, number)
-  return value and LAYOUT.REFERENCE.unpack(value, 1).to
+  local value = used[letter] ~= false and attachments.get(letter, number)
+  return value and LAYOUT.REFERENCE.get.to(value, 1) or nil
 end
 
 return attachments

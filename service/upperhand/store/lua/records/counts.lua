@@ -79,25 +79,22 @@ function counts.pull(period, slice, arm, segment, position, pool, eligible, prob
   end
 end
 
-local function weigh(decision, kind, metric, factor, old, new)
-  local cell = change(decision.period, decision.arm, decision.segment, decision.position, kind,
-    metric, 0, decision.eligible)
-  restate(cell, old and old * factor, new * factor)
-end
-
 -- A decision's gain on `metric` goes from `old`, which is nil if it had none, to `new`. The
--- decision is its record in the log, with its `first_slot` and the id of its `eligible` set.
-function counts.credit(decision, metric, old, new)
+-- decision is its record in the log, and `eligible` the id of its set.
+function counts.credit(decision, metric, old, new, first_slot, eligible)
   local number, arm, segment = decision.period, decision.arm, decision.segment
-  local position, pool, eligible = decision.position, decision.pool, decision.eligible
-  local period = periods.get(number)
-  local slice = periods.slice_of(period, decision.first_slot)
+  local position, pool, period = decision.position, decision.pool, periods.get(number)
+  local slice = periods.slice_of(period, first_slot)
   restate(change_in_run(number, arm, segment, position, pool, metric, slice, eligible), old, new)
   local weight = slice == 0 and weight_of(period, pool, position, decision.probability)
   if not weight then return end
-  weigh(decision, LAYOUT.WEIGHTED_GAINS, metric, weight, old, new)
-  weigh(decision, LAYOUT.TWICE_WEIGHTED_GAINS, metric, weight * weight, old, new)
-  if metric == 0 and not old then weigh(decision, LAYOUT.REWARDED_WEIGHTS, 0, weight, nil, 1) end
+  local function weigh(kind, factor, was, is)
+    local cell = change(number, arm, segment, position, kind, metric, 0, eligible)
+    restate(cell, was and was * factor, is * factor)
+  end
+  weigh(LAYOUT.WEIGHTED_GAINS, weight, old, new)
+  weigh(LAYOUT.TWICE_WEIGHTED_GAINS, weight * weight, old, new)
+  if metric == 0 and not old then weigh(LAYOUT.REWARDED_WEIGHTS, weight, nil, 1) end
 end
 
 -- The same for a gain that was not counted. `cause` is one of the pools for lost rewards.

@@ -1,5 +1,5 @@
 -- The events that make up a decision's reward and metrics. Id 0 is the one that calls without an
--- event id share. A reward of that event alone, which is the usual case, is only in the log.
+-- event id share. A reward of that event alone is only in the log, unless it was capped.
 local hash = require("store.lua.records.hash")
 local attachments = require("store.lua.records.attachments")
 local events = {}
@@ -29,9 +29,8 @@ function events.read(decision, metric, id)
   return held
 end
 
--- `held` is what `read` gave. `capped` says that the log cannot hold this value as it is.
-function events.add(decision, held, metric, id, value, capped)
-  if metric == 0 and id == 0 and not held.sum and not capped then return end
+-- `held` is what `read` gave.
+function events.add(decision, held, metric, id, value)
   local event = LAYOUT.EVENT.pack({ metric = metric, id = id, value = value })
   attachments.put(LAYOUT.EVENTS, decision.number, held.text .. event)
 end

@@ -5,7 +5,7 @@
 local head, memory = require("store.lua.records.head"), require("store.lua.records.memory")
 local learners = require("policies.learner")
 local S = require("policies.shared.statistics")
-local experiment = table.new(0, 8)
+local experiment = table.new(0, 16)
 local max, seats = math.max, nil
 
 -- Scoring an arm is half a row of `hash.effort`, or a whole one if the score is a random draw.
@@ -32,13 +32,15 @@ end
 
 function experiment.open(config)
   config.listed, config.rules.listed = config.rules.arms, config.rules.arms
-  config.arms = config.arms or counting_to(config.listed)
-  config.candidates = config.candidates or counting_to(config.listed)
+  if not (config.arms and config.candidates) then
+    local every_seat = counting_to(config.listed)
+    config.arms, config.candidates = config.arms or every_seat, config.candidates or every_seat
+  end
   experiment.config, seats = config, nil
   -- Decisions made before the horizon are past their reward window, and then past its grace.
-  experiment.horizon = max(config.closed_before, head.now - config.window)
-  experiment.reporting_horizon =
-    max(config.closed_before, head.now - config.window - (config.grace or 0))
+  local start = head.now - config.window
+  experiment.window_start, experiment.horizon = start, max(config.closed_before, start)
+  experiment.reporting_horizon = max(config.closed_before, start - (config.grace or 0))
   if not config.catalog then open_learner(config, config.seating) end
 end
 
@@ -57,6 +59,7 @@ end
 function experiment.seat_for_learning(arm)
   local seat, config = experiment.seat_of(arm), experiment.config
   if seat then return seat end
+  if config.arms == config.candidates then config.arms = counting_to(config.listed) end
   seat = config.rules.arms + 1
   config.arms[seat], config.rules.arms, seats[arm] = arm, seat, seat
   open_learner(config, math.random(2 ^ 31 - 1))

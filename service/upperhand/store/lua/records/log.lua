@@ -7,7 +7,10 @@ local REWARD_AT, REWARD_SIZE = LAYOUT.DECISION.at.reward, 8
 local log = table.new(0, 8)
 local fresh, from -- the records made in this call, from number `from`
 local rewards, rewarded -- the totals that this call has set, by number, and those numbers
-hash.on_open(function() fresh, from, rewards, rewarded = {}, head.next, {}, {} end)
+local read_from, read_chunk -- the latest that was read
+hash.on_open(function()
+  fresh, from, rewards, rewarded, read_from = {}, head.next, {}, {}, nil
+end)
 
 local named_chunk, chunk_name -- the latest, since decisions mostly come in runs
 
@@ -40,16 +43,17 @@ end
 -- A chunk is rewritten once, however many of its decisions were rewarded.
 local function write_rewards()
   table.sort(rewarded)
-  local i = 1
-  while rewarded[i] do
-    local name, first = field("d", rewarded[i]), rewarded[i] - rewarded[i] % CHUNK
+  local i, number = 1, rewarded[1]
+  while number do
+    local name, first = field("d", number), number - number % CHUNK
     local text, parts, size, copied = hash.get(name), table.new(4, 0), 0, 0
     repeat
-      local at = (rewarded[i] - first) * SIZE + REWARD_AT
+      local at = (number - first) * SIZE + REWARD_AT
       parts[size + 1] = sub(text, copied + 1, at)
-      parts[size + 2] = struct.pack("<d", rewards[rewarded[i]])
+      parts[size + 2] = struct.pack("<d", rewards[number])
       size, copied, i = size + 2, at + REWARD_SIZE, i + 1
-    until not rewarded[i] or rewarded[i] >= first + CHUNK
+      number = rewarded[i]
+    until not number or number >= first + CHUNK
     parts[size + 1] = sub(text, copied + 1)
     hash.set(name, table.concat(parts))
   end
@@ -68,7 +72,11 @@ function log.read(number, into)
   if number >= from then
     decision = unpack(fresh[number - from + 1], 1, into)
   else
-    decision = unpack(hash.get(field("d", number)), number % CHUNK * SIZE + 1, into)
+    local slot = number % CHUNK
+    if number - slot ~= read_from then
+      read_from, read_chunk = number - slot, hash.get(field("d", number))
+    end
+    decision = unpack(read_chunk, slot * SIZE + 1, into)
   end
   decision.number, decision.reward = number, rewards[number] or decision.reward
   return decision

@@ -23,6 +23,9 @@ function rule.slice_size(decisions, arms, segments)
 end
 
 -- The slice of the decision that comes after `size` others in its period.
-function rule.slice(size, slice_size) return math.min(math.floor(size / slice_size), LAST_SLICE) end
+function rule.slice(size, slice_size)
+  local slice = (size - size % slice_size) / slice_size
+  return slice < LAST_SLICE and slice or LAST_SLICE
+end
 
 return rule
