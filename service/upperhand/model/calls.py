@@ -136,6 +136,9 @@ class Track(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
 class Tracked(Reward):
     """A tracked outcome on its way to one experiment."""
 
+    def __post_init__(self) -> None:
+        """It was checked as a `Track`."""
+
 
 class Batch(Struct, Generic[Item], forbid_unknown_fields=True):
     """Up to 1,000 calls, over any experiments."""

@@ -4,7 +4,6 @@ import os
 from collections import Counter as Frequencies
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import chain
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
@@ -98,11 +97,12 @@ def count_all(answers: Sequence[Answer]) -> None:
 
 def count_tracked(answers: Sequence[Credits | Problem]) -> None:
     """Once for each experiment that an outcome reached."""
-    words = (
-        each.results.values() if isinstance(each, Credits) else [each.code] for each in answers
-    )
-    for word, times in Frequencies(chain.from_iterable(words)).items():
-        (_refusals if word in STATUS else _rewards)(word).inc(times)
+    times: dict[str, int] = {}  # a Counter would cost a single call more than its counting
+    for each in answers:
+        for word in each.results.values() if isinstance(each, Credits) else [each.code]:
+            times[word] = times.get(word, 0) + 1
+    for word, total in times.items():
+        (_refusals if word in STATUS else _rewards)(word).inc(total)
 
 
 def count_placeholders(calls: Iterable[object]) -> None:

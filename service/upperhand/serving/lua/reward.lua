@@ -36,10 +36,10 @@ local function counted_elsewhere(command, records, decision)
   local users = require("store.lua.records.users")
   for _, user in ipairs(records) do
     local from = user.latest == decision.number and users.previous(user.latest) or user.latest
-    local function holds_it(other)
+    local found_it = from and from ~= decision.number and newest(from, function(other)
       return other.number ~= decision.number and holds_event(command, other)
-    end
-    if from ~= decision.number and newest(from, holds_it) then return true end
+    end)
+    if found_it then return true end
   end
 end
 
