@@ -58,12 +58,9 @@ def against_textbook(listed, _, also=()):
 
 
 def ties(upworthy):
-    """UCB1's regret varies little between runs, so a tenth of them do."""
     heading("Problem", "Strict", "Default", "Ratio")
-    for name, (world, *rest) in (problems.standard(upworthy) | problems.suite()).items():
-        fewer = [rest[0] // 10, *rest[1:]] if rest else []
-        world = world if rest else world[: max(len(world) // 10, 4)]
-        strict, default = play([STRICT, "ucb1"], world, *fewer)
+    for name, problem in (problems.standard(upworthy) | problems.suite()).items():
+        strict, default = play([STRICT, "ucb1"], *problem)
         row(name, regret(strict), regret(default), f"{default.regret / strict.regret:.3f}")
 
 

@@ -2,7 +2,7 @@
 --
 -- winner_runs.py draws the visitors and reads the decisions, both as arrays of doubles.
 local ffi = require("ffi")
-local VISITOR, DECISION = 5, 5 -- numbers for each visitor, and for each decision
+local VISITOR, DECISION = 5, 6 -- numbers for each visitor, and for each decision
 
 local function arms_in(mask, arms)
   local list = {}
@@ -21,7 +21,7 @@ return function(rule, learner, neighbour, world, addresses)
   local period, size, total, slice_size = -1, 0, 0, 1
 
   -- Returns the reward.
-  local function serve(visitor, kind, segment, arm, position, odds, held)
+  local function serve(visitor, kind, segment, arm, chance, position, odds, held)
     local slot = math.max(position - 1, 0)
     local at = (visitor - 1) * width + slot
     local reward = 0
@@ -31,6 +31,7 @@ return function(rule, learner, neighbour, world, addresses)
     at = at * DECISION
     decisions[at], decisions[at + 1], decisions[at + 2] = arm, reward, odds
     decisions[at + 3], decisions[at + 4] = period, rule.slice(size - slot, slice_size)
+    decisions[at + 5] = chance or 0
     size, total = size + 1, total + 1
     if reward ~= 0 and not held then
       local arrives = visitor + (arm == arms and world.delay or 0)
@@ -54,14 +55,15 @@ return function(rule, learner, neighbour, world, addresses)
     if other == 2 then odds = odds * world.neighbour end
     local earned = 0
     if held then
-      if candidates[1] == 1 then earned = serve(visitor, kind, segment, 1, 0, odds, true) end
+      if candidates[1] == 1 then earned = serve(visitor, kind, segment, 1, 1, 0, odds, true) end
     elseif #slots == 0 then
-      earned = serve(visitor, kind, segment, (learner:choose(candidates, segment, visitor)), 0, odds)
+      local arm, chance = learner:choose(candidates, segment, visitor)
+      earned = serve(visitor, kind, segment, arm, chance, 0, odds)
     else
-      local ranking = learner:rank(candidates, #slots, segment, visitor)
-      for position = 1, #ranking do
+      local ranking, chances = learner:rank(candidates, #slots, segment, visitor)
+      for position, arm in ipairs(ranking) do
         earned = earned
-          + serve(visitor, kind, segment, ranking[position], position, odds * slots[position])
+          + serve(visitor, kind, segment, arm, chances[position], position, odds * slots[position])
       end
     end
     if other and earned > 0 then

@@ -4,8 +4,6 @@ Run from the checkout: python -m benchmarks.winner_contexts [--runs 500]
 """
 
 import argparse
-from dataclasses import replace
-from functools import cached_property
 from zlib import crc32
 
 import numpy as np
@@ -14,7 +12,6 @@ from msgspec import structs
 from benchmarks.winner_looks import candidates, errors, misses
 from benchmarks.winner_runs import Run
 from benchmarks.winner_worlds import World, kind
-from upperhand.analysis.arrays import grouped, sums
 from upperhand.analysis.results import results
 from upperhand.model.policy import Contextual, Rules
 from upperhand.simulation.contextual_player import ContextualPlayer
@@ -26,8 +23,9 @@ WORLDS = {
     "One arm is best for all": World((kind((0.05, 0.15)), kind((0.3, 0.4)))),
 }
 
-_REPLAY = """return function(arms)
-  return { choose = function(_, _, _, visitor) return arms[visitor] end, learn = function() end }
+_REPLAY = """return function(arms, chances)
+  local function choose(_, _, _, visitor) return arms[visitor], chances[visitor] end
+  return { choose = choose, learn = function() end }
 end"""
 
 
@@ -36,7 +34,6 @@ class ContextualRun(Run):
 
     def __init__(self, world, seed):
         super().__init__(world, "contextual", seed)
-        self.slice = 0 * self.slice  # a weighted period has none
 
     def _learner(self, engine, learner, visitors, luck, seed):
         """Plays the whole run here. The Lua loop then only replays its choices into periods."""
@@ -53,20 +50,8 @@ class ContextualRun(Run):
             player.learn(numbers, arms, paid + 0.0)
             player.train()
             made.append(choices)
-        _, arms, self.probability = map(np.concatenate, zip(*made, strict=True))
-        return engine.lua.execute(_REPLAY)(engine.lua.table_from(arms.tolist()))
-
-    @cached_property
-    def _weighted(self):
-        rows, cell = grouped(self.period, self.arm)
-        w, gain = 1 / self.probability, self.reward
-        terms = [w, w**2, w * gain, w**2 * gain, (w * gain) ** 2, w * gain, w**2 * gain]
-        return sums(cell, terms, len(rows)).T
-
-    def evidence(self, look):
-        known = super().evidence(look)
-        weighted = self._weighted[: len(known.periods.arm)]
-        return replace(known, periods=replace(known.periods, weighted=weighted))
+        _, arms, chances = map(np.concatenate, zip(*made, strict=True))
+        return engine.lua.execute(_REPLAY)(*map(engine.table, (arms.tolist(), chances.tolist())))
 
 
 def study(world, runs, case=""):

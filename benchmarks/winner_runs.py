@@ -8,14 +8,14 @@ import numpy as np
 from msgspec import json
 
 from tests.analysis.build import define, from_columns
-from upperhand.analysis.arrays import grouped, sums
+from upperhand.analysis.arrays import grouped, ratio, sums
 from upperhand.model.evidence import ArmSets, Pool
 from upperhand.model.policy import Policy
 from upperhand.model.rules import rules_of
 from upperhand.simulation.engine import Engine
 
-# A policy that reads contexts is studied in winner_contexts.py.
-POLICIES = [each.__struct_config__.tag for each in get_args(Policy) if not each.personalises]
+# These visitors have no context. winner_contexts.py has `contextual` on some who do.
+POLICIES = [each.__struct_config__.tag for each in get_args(Policy)]
 
 
 @cache
@@ -71,7 +71,7 @@ class Run:
         if world.orders:
             kept = chance.binomial(chance.geometric(1 / world.orders, len(luck)), 0.8)
             luck[:, 1] *= kept / (0.8 * world.orders)
-        decisions = np.zeros((len(luck), 5))
+        decisions = np.zeros((len(luck), 6))
 
         engine, play, rule, learner, memory = _lua()
         engine.lua.globals().math.randomseed(int(seed))
@@ -88,12 +88,14 @@ class Run:
         play(rule, ours, neighbour, described, addresses)
 
         made = np.flatnonzero(decisions[:, 0])
-        arm, self.reward, self.odds, period, slices = decisions[made].T
+        arm, self.reward, self.odds, period, slices, self.chance = decisions[made].T
         self.arm, self.period, self.slice = (x.astype(np.int64) for x in (arm - 1, period, slices))
         visitor = made // width
         self.position = made % width + 1 if world.slots else 0 * made
         self.kind, self.list, self.held = visitors[visitor][:, [0, 2, 3]].astype(np.int64).T
         self.kind, self.enabled = self.kind - 1, enabled[visitor]
+        self.is_weighted = self.experiment.definition.chosen_policy.personalises
+        self.slice *= not self.is_weighted  # a weighted period has none
         self.looks = int(self.period[-1]) + 1
 
     def _learner(self, engine, learner, visitors, luck, seed):
@@ -105,6 +107,10 @@ class Run:
         keys = (self.period, self.slice, self.held, segment, self.position, self.list, self.arm)
         rows, cell = grouped(*keys)
         terms = [np.ones(len(cell)), self.reward > 0, self.reward, self.reward**2]
+        if self.is_weighted:
+            w = ratio((self.held == 0) * (self.position <= 1), self.chance)
+            gain, paid = self.reward, self.reward > 0
+            terms += [w, w**2, w * gain, w**2 * gain, (w * gain) ** 2, w * paid, w**2 * paid]
         enabled = self.enabled[np.searchsorted(self.period, np.arange(self.looks))]
         masks, index = np.unique(np.append(enabled, self.list[rows]), return_inverse=True)
         columns = {
@@ -124,8 +130,9 @@ class Run:
         columns, counts, sets, enabled = self._cells
         stop = np.searchsorted(columns["period"], look)
         columns = {name: column[:stop] for name, column in columns.items()}
+        plain, weighted = counts[:stop, :4], counts[:stop, 4:] if self.is_weighted else None
         return from_columns(
-            self.experiment, columns, counts[:stop], sets=sets, enabled=enabled[:look]
+            self.experiment, columns, plain, sets=sets, enabled=enabled[:look], weighted=weighted
         )
 
     @cached_property
