@@ -86,6 +86,14 @@ def test_headers_and_body_share_a_packet_and_a_head_request_gets_no_chunk():
     assert packet.index(b"\r\n\r\n") == len(packet) - 4
 
 
+def test_a_reply_that_the_socket_takes_only_part_of_is_sent_whole(monkeypatch):
+    (whole,) = serve(GET.replace(b"GET", b"HEAD"))[1]
+    monkeypatch.setattr(Wire, "send", lambda wire, data: wire.append(data[:9]) or 9)
+    start, rest = serve(GET.replace(b"GET", b"HEAD"))[1]
+    assert (start, len(rest)) == (whole[:9], len(whole) - 9)
+    assert bytes(rest).count(b"\r\nDate: ") == 1
+
+
 def test_an_idle_connection_outlasts_a_balancers_ten_minutes():
     handler, *_ = serve(b"")
     handler.rfile = io.BufferedReader(io.BytesIO(GET))
