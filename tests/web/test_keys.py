@@ -35,7 +35,7 @@ def test_a_key_is_shown_once_stored_hashed_and_revoked(api):
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
-        ({"role": "browser"}, "admin, editor, viewer, client"),
+        ({"role": "browser"}, "admin, client, editor, viewer"),
         ({"name": "a/b"}, "`name`"),
         ({"name": "UPPERHAND_ADMIN_KEY"}, "`name`"),
         ({"experiments": []}, "`experiments`"),
