@@ -228,3 +228,8 @@ def test_any_mix_of_calls_and_changes_leaves_it_sound(policy, seed):
             subject.learn(choice, high if choice.arm == 2 else low)
             arms.append(choice.arm)
         assert arms[-500:].count(2) > 400
+
+
+def test_thompson_among_very_many_arms_draws_anew_for_each_select():
+    subject = player(Thompson(), arms=200)
+    assert len({subject.choose().arm for _ in range(16)}) > 12

@@ -16,7 +16,8 @@
 --   wear(evidence, arm)  how much a pull outdates the chances; they serve again until this sums to 1
 --   shortlists(stored)   true if, of very many arms, only the highest need be scored again
 --   spread         the share of decisions it makes evenly at random
---   random_scores  true when scores are random draws, so that no closed form gives an arm's chance
+--   random_scores  true when scores are random draws, so that no closed form gives an arm's chance.
+--                  With `wear`, `score` may get no evidence, and then draws anew from the last
 --   first_wins     true when a tie goes to the first arm, not the one whose last pull is oldest
 --   never_borrows  true when a segment decides on its own counts alone
 --   shows_scores   true when a score is a gain that means something to a reader

@@ -35,10 +35,16 @@ local function beta(a, b, random)
   return a / (a + cheng(b, a, random))
 end
 
+-- Among very many arms one pull changes little, so the posteriors serve this many selects.
+local REUSES = 16
+
+local function wear() return 1 / REUSES end
+
 return function(rules, random)
   local low, range = rules.min - rules.default, rules.max - rules.min
+  local alphas, betas = table.new(4, 0), table.new(4, 0) -- the posteriors, by place
 
-  local function score(evidence, candidates, scores)
+  local function update(evidence, candidates)
     local t = evidence[S.TOTAL_PULLS]
     local pooled = math.min(math.max((evidence[S.TOTAL_GAIN] - low * t) / range, 0), t)
     local p = (pooled + 0.5) / (t + 1)
@@ -52,9 +58,17 @@ return function(rules, random)
         local expected = (wins + span * rewards.prior_mean(p, span, pending)) / (n + span)
         wins, n = wins + pending * expected, n + pending
       end
-      scores[i] = beta(1 + wins, 1 + n - wins, random)
+      alphas[i], betas[i] = 1 + wins, 1 + n - wins
     end
   end
 
-  return { score = score, random_scores = true, sees_pending = true }
+  local function score(evidence, candidates, scores)
+    if evidence then update(evidence, candidates) end
+    for i = 1, #candidates do scores[i] = beta(alphas[i], betas[i], random) end
+  end
+
+  return {
+    score = score, random_scores = true, sees_pending = true,
+    wear = rules.arms > S.MANY_ARMS and wear,
+  }
 end

@@ -31,6 +31,10 @@ return function(chooser, rules, policy, evidence_of, note_pull)
     local again = alone and candidates == scored and own == scored_in
     if again and freshness > 0 then
       if note_pull then note_pull(own, now) end
+      if policy.random_scores then
+        policy.score(nil, candidates, scores)
+        settle(scored_on, candidates, own, own, 0)
+      end
     else
       local narrow = alone and #candidates > S.MANY_ARMS and may_narrow(rules, policy, own)
       if not (narrow and again and shortlist and use_shortlist(own, overall, now)) then

@@ -8,11 +8,11 @@ local S = require("policies.shared.statistics")
 local experiment = table.new(0, 16)
 local max, seats = math.max, nil
 
--- Scoring an arm is half a row of `hash.effort`, or a whole one if the score is a random draw.
+-- Scoring an arm is half a row of `hash.effort`, and so is drawing its score at random.
 local function count_scorings(policy)
   local hash, score = require("store.lua.records.hash"), policy.score
-  local rows = policy.random_scores and 1 or 0.5
   function policy.score(evidence, candidates, scores)
+    local rows = evidence and policy.random_scores and 1 or 0.5
     hash.effort = hash.effort + rows * #candidates
     return score(evidence, candidates, scores)
   end
