@@ -1,8 +1,9 @@
 -- What only some decisions have. `letter` is the kind, one of those in store/layout.py.
 local hash, log = require("store.lua.records.hash"), require("store.lua.records.log")
-local unpack, sub = LAYOUT.ATTACHMENT.unpack, string.sub
-local CHUNK, field = LAYOUT.CHUNK, log.field
-local attachments, header, used = {}, {}, nil
+local unpack, sub = struct.unpack, string.sub
+local CHUNK, HEADER = LAYOUT.CHUNK, LAYOUT.ATTACHMENT.size
+local field = log.field
+local attachments, used = table.new(0, 8), nil
 hash.on_open(function() used = {} end)
 
 -- The field "attached" lists the kinds that have been used, so that the others cost no reads.
@@ -11,22 +12,32 @@ local function is_used(letter)
   return used[letter]
 end
 
--- Where a decision's entry starts in `text`, where its value does, and where the next entry does.
+local searched, sought, found_at, found_past -- a put follows a get, so remember the place
+
+-- Where a decision's entry starts in `text`, and where the next one does.
 local function find(text, number)
-  local at, slot = 1, number % CHUNK
-  while at <= #text do
-    local _, value_at = unpack(text, at, header)
-    local past = value_at + header.length
-    if header.slot == slot then return at, value_at, past end
-    at = past
+  local wanted = number % CHUNK
+  if text ~= searched or wanted ~= sought then
+    searched, sought, found_at = text, wanted, nil
+    local at, size = 1, #text
+    while at <= size do
+      local slot, length = unpack(LAYOUT.ATTACHMENT.format, text, at)
+      local past = at + HEADER + length
+      if slot == wanted then
+        found_at, found_past = at, past
+        break
+      end
+      at = past
+    end
   end
+  return found_at, found_past
 end
 
 function attachments.get(letter, number)
   if used[letter] == false or not is_used(letter) then return end
   local text = hash.get(field(letter, number))
-  local at, value_at, past = find(text, number)
-  return at and sub(text, value_at, past - 1)
+  local at, past = find(text, number)
+  return at and sub(text, at + HEADER, past - 1)
 end
 
 -- For a decision that has none of this kind yet.
@@ -44,7 +55,7 @@ end
 function attachments.put(letter, number, value)
   local name = field(letter, number)
   local text = hash.get(name)
-  local at, _, past = find(text, number)
+  local at, past = find(text, number)
   if not at then return value and attachments.add(letter, number, value) end
   local before = value and LAYOUT.ATTACHMENT.pack({ slot = number % CHUNK, length = #value })
   hash.set(name, sub(text, 1, at - 1) .. (before or "") .. (value or "") .. sub(text, past))
