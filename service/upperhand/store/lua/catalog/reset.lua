@@ -5,7 +5,7 @@ local state = require("store.lua.catalog.state")
 
 -- `base` is the number of the next decision.
 return function(base)
-  local counters, totals = state.counters, periods.get(0)
+  local counters, totals = state.counters, periods.edit(0)
   if counters.stale_from >= counters.stale_past then counters.stale_from = head.first end
   counters.stale_past, counters.resets = base, counters.resets + 1
   counters.model, counters.trained_on, counters.trained_outcomes = 0, 0, 0

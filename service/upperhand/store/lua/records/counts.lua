@@ -2,8 +2,7 @@
 -- A call's changes are added up by cell, and each cell is then read and written once.
 local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
 local buckets, periods = require("store.lua.records.buckets"), require("store.lua.records.periods")
-local unpack_counts = LAYOUT.CELL_COUNTS.unpack
-local sub, find = string.sub, string.find
+local sub, find, unpack = string.sub, string.find, struct.unpack
 
 local KEY_SIZE, SIZE = LAYOUT.CELL_KEY.size, LAYOUT.CELL.size
 local PRIME, MIX = 1000000007, 48271 -- their product is exact in a double
@@ -13,11 +12,8 @@ hash.on_open(function() found, changes, run = table.new(0, 2), table.new(4, 0), 
 local KIND = {
   length = function() return SIZE end,
   spread = function(text, at)
-    local spread = 0
-    for from = at, at + KEY_SIZE - 1, 6 do
-      spread = (spread + struct.unpack("<I6", text, from) % PRIME) * MIX % PRIME
-    end
-    return spread
+    local a, b, c = unpack("<I6I6I6", text, at) -- the key, in thirds
+    return ((a % PRIME * MIX % PRIME + b % PRIME) * MIX % PRIME + c % PRIME) * MIX % PRIME
   end,
 }
 
@@ -108,29 +104,32 @@ local function add(to, cell)
   to.gain, to.squares = to.gain + cell.gain, to.squares + cell.squares
 end
 
-local function store(cell, stored)
-  local period, prefix, key = periods.get(cell.period), prefix_of(cell.period), cell.key
-  local name = buckets.locate(prefix, period, KIND, key)
+local function store(cell)
+  local prefix, key = prefix_of(cell.period), cell.key
+  local name = buckets.locate(prefix, periods.get(cell.period), KIND, key)
   local text = hash.get(name)
   local at = find(text, key, 1, true)
   while at and at % SIZE ~= 1 do at = find(text, key, at + 1, true) end
-  if at then add(cell, (unpack_counts(text, at + KEY_SIZE, stored))) end
+  local pulls, rewards, gain, squares = 0, 0, 0, 0
+  if at then
+    pulls, rewards, gain, squares = unpack(LAYOUT.CELL_COUNTS.format, text, at + KEY_SIZE)
+  end
   local packed = LAYOUT.CELL_COUNTS.pack({
-    pulls = cell.pulls, rewards = cell.rewards, gain = cell.gain, squares = cell.squares,
+    pulls = cell.pulls + pulls, rewards = cell.rewards + rewards, gain = cell.gain + gain,
+    squares = cell.squares + squares,
   })
   if at then
     return hash.set(name, sub(text, 1, at + KEY_SIZE - 1) .. packed .. sub(text, at + SIZE))
   end
   hash.set(name, text .. key .. packed)
-  buckets.added(prefix, period, KIND)
+  buckets.added(prefix, periods.edit(cell.period), KIND)
 end
 
 hash.on_commit(function()
-  local stored = LAYOUT.CELL_COUNTS.blank
   for i = 1, #changes do
     if changes[i].total then add(changes[i].total, changes[i]) end
   end
-  for i = 1, #changes do store(changes[i], stored) end
+  for i = 1, #changes do store(changes[i]) end
   periods.flush()
 end)
 
@@ -138,7 +137,7 @@ end)
 function counts.drop_folded(limit)
   for _ = 1, limit do
     if head.dropped == head.folded then return false end
-    local period = periods.get(head.dropped + 1)
+    local period = periods.edit(head.dropped + 1)
     period.buckets = period.buckets - 1
     hash.set(counts.field(head.dropped + 1, period.buckets), "")
     if period.buckets == 0 then period.size, head.dropped = 0, head.dropped + 1 end

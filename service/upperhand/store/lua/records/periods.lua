@@ -2,12 +2,12 @@
 local hash, head = require("store.lua.records.hash"), require("store.lua.records.head")
 local rule = require("store.lua.records.period_rule")
 local pack, unpack = LAYOUT.PERIOD.pack, LAYOUT.PERIOD.unpack
-local periods, loaded = table.new(0, 8), nil
-hash.on_open(function() loaded = table.new(0, 2) end)
+local periods, loaded, edited = table.new(0, 8), nil, nil
+hash.on_open(function() loaded, edited = table.new(0, 2), {} end)
 
 local function field(number) return "p" .. struct.pack("<I4", number) end
 
--- The fields of PERIOD in store/layout.py. Changes to them are stored.
+-- The fields of PERIOD in store/layout.py.
 local function get(number)
   local period = loaded[number]
   if not period then
@@ -19,10 +19,17 @@ local function get(number)
 end
 periods.get = get
 
+-- The same, and changes to them are stored.
+local function edit(number)
+  edited[number] = edited[number] or get(number)
+  return edited[number]
+end
+periods.edit = edit
+
 -- Once a clock that ran ahead is right again, what it stamped must not wait for the future.
 function periods.mend_clock()
   for number = head.period, head.folded + 1, -1 do
-    local period = get(number)
+    local period = edit(number)
     if period.last_at <= head.now then break end
     period.start, period.last_at = math.min(period.start, head.now), head.now
   end
@@ -31,7 +38,7 @@ end
 
 local function open(config)
   head.period, head.period_ends = head.period + 1, head.now + config.period
-  local period = get(head.period)
+  local period = edit(head.period)
   period.start, period.first, period.enabled = head.now, head.next, config.enabled
   period.slice_size = config.has_model and 0
     or rule.slice_size(head.decisions, config.listed, config.rules.segments)
@@ -42,12 +49,12 @@ end
 -- The period and slice of the next decision, and a number up to which later ones share them.
 function periods.for_next(config)
   if head.last_at > head.now then periods.mend_clock() end
-  local period = get(head.period)
+  local period = edit(head.period)
   local size = head.next - period.first
   if head.now >= head.period_ends or rule.is_full(size, period.size, head.decisions, config.listed)
   then
     open(config)
-    period, size = get(head.period), 0
+    period, size = edit(head.period), 0
   end
   period.last_at, head.last_at = head.now, head.now
   local room, width = rule.capacity(head.decisions - size, config.listed) - size, period.slice_size
@@ -62,7 +69,7 @@ function periods.slice_of(period, first_slot)
 end
 
 function periods.flush()
-  for number, period in pairs(loaded) do
+  for number, period in pairs(edited) do
     local name, packed = field(number), period.size > 0 and pack(period) or ""
     if packed ~= hash.get(name) then hash.set(name, packed) end
   end
