@@ -72,18 +72,21 @@ return function(rules)
     local check = CHECK / (1 + youth * youth)
     width = DRAW_WIDTH + SWING_WIDTH * swing * swing / (swing * swing + 1)
     local lift = (check - DRAW_REACH * width) * sqrt(dispersion * p * (1 - p))
+    local prior_wins, least_pulls, amounts_vary = prior * p, span / 10, dispersion < 0.999
     for i = 1, size do
       local at = candidates[i] * WIDTH
       local exposure, pending = evidence[at + PULLS], evidence[at + PENDING]
       local n = exposure + pending
       if n > 0 then
-        local gain, usual = evidence[at + GAIN], pending > 0 and prior_mean(p, span, pending) or p
-        local mean = ((gain - low * exposure) / range + prior * usual) / (exposure + prior)
-        local behind = OFFSET + fair / (n + span / 10)
+        local gain, believed, padded = evidence[at + GAIN], prior_wins, n + span
+        if pending > 0 then believed = prior * prior_mean(p, span, pending) end
+        local mean = ((gain - low * exposure) / range + believed) / (exposure + prior)
+        local behind = OFFSET + fair / (n + least_pulls)
         if behind > 1 then
-          local m = mean < 0 and 0 or mean > 1 and 1 or mean
-          local g = BOLDNESS * log(behind) / (n + span)
-          if dispersion < 0.999 then
+          local m = mean
+          if m < 0 then m = 0 elseif m > 1 then m = 1 end
+          local g = BOLDNESS * log(behind) / padded
+          if amounts_vary then
             local squares, unit = evidence[at + SQUARES], (exposure + span) * range
             local events = squares > 0 and gain * gain / squares or 0
             local own, jackpot = risks(dispersion, m, gain / unit, squares / unit / range, events)
@@ -91,7 +94,7 @@ return function(rules)
           end
           mean = mean + (g * (0.5 - m) + sqrt(g * (m - m * m + g / 4))) / (1 + g)
         end
-        scores[i] = mean + lift / sqrt(n + span)
+        scores[i] = mean + lift / sqrt(padded)
       else
         scores[i] = huge
       end

@@ -84,8 +84,10 @@ return function(rules, memory, priors)
         exposure, n = n > 0 and exposure * counts[at + PULLS] / n or 0, counts[at + PULLS]
       end
       if exposure < 0 then exposure = 0 end
-      view[at + PULLS], view[at + PENDING] = exposure, n > exposure and n - exposure or 0
-      view[at + GAIN], view[at + SQUARES] = counts[at + GAIN], counts[at + SQUARES]
+      local gain, squares = at + GAIN, at + SQUARES
+      view[at + PULLS] = exposure
+      if n > exposure then view[at + PENDING] = n - exposure else view[at + PENDING] = 0 end
+      view[gain], view[squares] = counts[gain], counts[squares]
     end
     local t = statistics[TOTAL_PULLS]
     view[TOTAL_PULLS] = max(0, fit[TOTAL_OFFSET] + level * t)

@@ -20,9 +20,11 @@ return function(candidates, scores, statistics)
       if score > least or last < latest then
         if size <= SIZE then size = size + 1 end
         local at = size
-        while at > 1 and (kept[at - 1] < score or kept[at - 1] == score and pulled[at - 1] > last) do
-          list[at], kept[at], pulled[at] = list[at - 1], kept[at - 1], pulled[at - 1]
-          at = at - 1
+        for above = size - 1, 1, -1 do
+          local other, its_last = kept[above], pulled[above]
+          if other > score or other == score and its_last <= last then break end
+          list[at], kept[at], pulled[at] = list[above], other, its_last
+          at = above
         end
         list[at], kept[at], pulled[at] = candidates[i], score, last
         if size > SIZE then least, latest = kept[size], pulled[size] end

@@ -17,7 +17,9 @@ local function field(name, page) return "s" .. pack("<H", page) .. name end
 
 local formats = {}
 local function format(count)
-  formats[count] = formats[count] or "<" .. rep("d", count)
+  -- `rep` is slow for each repeat, so most are of many letters.
+  formats[count] = formats[count]
+    or "<" .. rep("dddddddd", (count - count % 8) / 8) .. rep("d", count % 8)
   return formats[count]
 end
 
