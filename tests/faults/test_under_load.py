@@ -87,8 +87,9 @@ def test_kill_9_of_the_service_and_its_redis_loses_nothing():
             service.kill()
             service.start()
             crowd.go_on(200)
+            so_far = crowd.setbacks["unavailable"]  # a worker may outlive Redis by a moment
             assert service.stop(signal.SIGTERM) == 0
             service.start()
             crowd.go_on(50)
         assert crowd.audit() == NOTHING_WRONG
-        assert crowd.setbacks["unavailable"] == 0  # SIGTERM drained before Redis stopped
+        assert crowd.setbacks["unavailable"] == so_far  # SIGTERM drained before Redis stopped

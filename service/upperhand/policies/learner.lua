@@ -14,7 +14,7 @@
 --   weigh(evidence, candidates, scores, best, chances, stored, position)
 --                  returns true if it has filled chances[i], to draw the arm from those instead
 --   wear(evidence, arm)  how much a pull outdates the chances; they serve again until this sums to 1
---   shortlists(stored)   true if, of very many arms, only the highest need be scored again
+--   shortlists(stored)   true if, of very many arms, only the highest need be chosen from
 --   spread         the share of decisions it makes evenly at random
 --   random_scores  true when scores are random draws, so that no closed form gives an arm's chance.
 --                  With `wear`, `score` may get no evidence, and then draws anew from the last
